@@ -1,0 +1,1 @@
+//! Umbel's reference device: an interpreter that defines the right answer.

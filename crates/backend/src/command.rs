@@ -1,0 +1,99 @@
+//! Streams and the commands that they run.
+
+use std::{any::Any, ops::Range, sync::Arc};
+
+use umbel_ir::{FaultKind, Site};
+
+use crate::{Buffer, Error, Image, Result, Shader, ShaderSource};
+
+/// A resource, or part of one, that a command uses.
+#[derive(Clone)]
+pub enum Binding<'a> {
+    /// These bytes of a buffer. They may be none, and start at any multiple of their element's alignment.
+    Buffer(&'a Arc<dyn Buffer>, Range<u64>),
+    /// A whole native image. As bytes it is its rows with no gap between them.
+    Image(&'a Arc<dyn Image>),
+}
+
+/// One run of a shader.
+#[derive(Clone, Copy)]
+pub struct Dispatch<'a> {
+    /// What to run.
+    pub shader: &'a Arc<dyn Shader>,
+    /// The threads on each axis: none is 0, and their product fits in 63 bits. It need be no multiple of the block,
+    /// and the back end splits what is past the platform's limits.
+    pub size: [u32; 3],
+    /// The argument block, as [`ArgumentLayout`](umbel_ir::ArgumentLayout) lays it out.
+    pub arguments: &'a [u8],
+    /// One for each parameter that is a resource, in order.
+    pub bindings: &'a [Binding<'a>],
+}
+
+/// One step of a stream. It borrows, so that work which is done at once allocates nothing.
+#[derive(Clone)]
+pub enum Command<'a> {
+    /// Runs a shader.
+    Dispatch(Dispatch<'a>),
+    /// Copies as many bytes from the host as the target has.
+    Write(Binding<'a>, &'a [u8]),
+    /// Copies between two targets of one size that do not overlap. Two images have one shape.
+    Copy {
+        /// What is read.
+        from: Binding<'a>,
+        /// What is written.
+        to: Binding<'a>,
+    },
+    /// Fills with zeros.
+    Clear(Binding<'a>),
+}
+
+/// A thread that was stopped.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// The shader that it ran.
+    pub source: Arc<ShaderSource>,
+    /// Why.
+    pub kind: FaultKind,
+    /// Where.
+    pub site: Site,
+    /// Its dispatch id, in the back end's axes.
+    pub thread: [u32; 3],
+    /// The check's values, extended with zeros.
+    pub values: [u64; 2],
+}
+
+/// Runs commands as if one by one. The runtime orders streams that share a resource.
+///
+/// A fault does not stop later commands. The stream keeps one until [`wait`](Self::wait) or [`read`](Self::read)
+/// hands it over. Dropping a stream does not cancel its work.
+pub trait Stream: Any + Send + Sync {
+    /// Queues commands. Work never sits unstarted on an idle device.
+    ///
+    /// # Safety
+    ///
+    /// Every shader and resource is of this stream's device, every range lies in its buffer, each command is as its
+    /// documentation says, and a dispatch's arguments describe its bindings and agree with its shader's parameters.
+    /// No other stream has unfinished work that writes what these commands use, or uses what they write.
+    unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<()>;
+
+    /// Waits for the commands so far, and fills `bytes` from `from`.
+    ///
+    /// # Safety
+    ///
+    /// As for `submit`, and `bytes` is as long as `from`.
+    unsafe fn read(&self, from: Binding<'_>, bytes: &mut [u8]) -> Result<Option<Fault>>;
+
+    /// Waits for the commands so far.
+    fn wait(&self) -> Result<Option<Fault>>;
+
+    /// Ends the unfinished dispatches early, even in an endless loop. The next wait gives [`Error::Cancelled`] if
+    /// there were any.
+    fn cancel(&self) -> Result<()> {
+        Err(Error::unsupported("this device cannot cancel work"))
+    }
+
+    /// The platform's own handle.
+    fn native_handle(&self) -> Option<u64> {
+        None
+    }
+}

@@ -1,0 +1,130 @@
+//! Back ends, devices and what they own.
+
+use std::{any::Any, collections::BTreeMap, str::FromStr, sync::Arc};
+
+use umbel_ir::{Format, Kernel, Param, Position, Target};
+
+use crate::{DeviceInfo, Error, Result, Stream};
+
+/// A back end's own options, as text by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Config(pub BTreeMap<String, String>);
+
+impl Config {
+    /// Refuses any option that is not one of `known`.
+    pub fn expect_only(&self, known: &[&str]) -> Result<()> {
+        match self.0.keys().find(|key| !known.contains(&key.as_str())) {
+            Some(key) => Err(Error::Config(format!("this device has no option `{key}`; it has {known:?}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// The value of an option, if it is set.
+    pub fn get<T: FromStr<Err: std::fmt::Display>>(&self, key: &str) -> Result<Option<T>> {
+        let parse = |text: &String| {
+            text.parse().map_err(|error| Error::Config(format!("option `{key}` cannot be `{text}`: {error}")))
+        };
+        self.0.get(key).map(parse).transpose()
+    }
+}
+
+/// A family of devices.
+pub trait Backend: Send + Sync {
+    /// The part of a device's name before any colon.
+    fn name(&self) -> &str;
+
+    /// The devices on this machine that can compile and run kernels: at least one, or why there is none.
+    fn devices(&self) -> Result<Vec<DeviceInfo>>;
+
+    /// Opens a device. `selector` is the part of its name after the colon.
+    fn create_device(&self, selector: Option<&str>, config: &Config) -> Result<Arc<dyn Device>>;
+}
+
+/// Device memory.
+pub trait Buffer: Any + Send + Sync {
+    /// The platform's own handle or address.
+    fn native_handle(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// An image of the platform's own kind.
+pub trait Image: Any + Send + Sync {}
+
+/// A kernel that is ready to run.
+pub trait Shader: Any + Send + Sync {
+    /// What it was loaded with.
+    fn source(&self) -> &Arc<ShaderSource>;
+}
+
+/// What is known of a shader without compiling it. It comes back with each fault, to name the user's line.
+#[derive(Debug, PartialEq, Eq)]
+pub struct ShaderSource {
+    /// The kernel's name.
+    pub name: String,
+    /// Its parameters.
+    pub params: Vec<Param>,
+    /// The position of each site.
+    pub positions: Vec<Position>,
+    /// For each axis of a dispatch as the back end sees it, the user's axis.
+    pub axes: [u8; 3],
+}
+
+/// The size and format of an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ImageShape {
+    /// How pixels are stored.
+    pub format: Format,
+    /// The number of axes, 2 or 3.
+    pub rank: u8,
+    /// Width, height and depth.
+    pub extent: [u32; 3],
+}
+
+/// The result of compiling a kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Compiled {
+    /// What [`Device::load`] takes, in this process or another.
+    pub code: Vec<u8>,
+    /// If they were asked for, the stages on the way: a file extension and the text.
+    pub listings: Vec<(&'static str, String)>,
+}
+
+/// One open device.
+pub trait Device: Any + Send + Sync {
+    /// Its description.
+    fn info(&self) -> &DeviceInfo;
+
+    /// How kernels are lowered for it.
+    fn target(&self) -> &Target;
+
+    /// All that [`compile`](Self::compile) depends on besides the kernel, with a hash of the back end's own source.
+    /// `None` keeps its code out of the cache.
+    fn fingerprint(&self) -> Option<String>;
+
+    /// `size` bytes of zeros, aligned for any element and ready for every stream. `size` may be 0.
+    fn create_buffer(&self, size: u64) -> Result<Arc<dyn Buffer>>;
+
+    /// An image of zeros. With `None` the runtime packs the rows in a buffer, and kernels are lowered to match.
+    fn create_image(&self, _shape: ImageShape) -> Result<Option<Arc<dyn Image>>> {
+        Ok(None)
+    }
+
+    /// Compiles a verified kernel that was lowered for this device's target.
+    fn compile(&self, kernel: &Kernel, with_listings: bool) -> Result<Compiled>;
+
+    /// Makes compiled code ready to run.
+    ///
+    /// # Safety
+    ///
+    /// `code` came from `compile`, on a device with this fingerprint, of a kernel that `source` describes.
+    unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>>;
+
+    /// A new stream.
+    fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// The platform's own handle.
+    fn native_handle(&self) -> Option<u64> {
+        None
+    }
+}

@@ -1,0 +1,18 @@
+//! The contract between Umbel's runtime and a back end. It depends only on the IR. Start reading at [`Device`].
+//!
+//! **The runtime validates; back ends trust.** Types, sizes, ranges and ownership are checked once, above this
+//! contract, so the methods that rely on that are `unsafe`. A back end never panics on what a user can cause.
+//!
+//! **Dropping is safe in any order.** A resource, shader or stream keeps what it needs of its device alive, and
+//! queued commands keep their resources and shaders alive.
+
+mod command;
+mod device;
+mod error;
+mod info;
+
+pub use command::{Binding, Command, Dispatch, Fault, Stream};
+pub use device::{Backend, Buffer, Compiled, Config, Device, Image, ImageShape, Shader, ShaderSource};
+pub use error::{Error, Result};
+pub use info::{DeviceInfo, DeviceKind, Limits};
+pub use umbel_ir as ir;

@@ -1,0 +1,47 @@
+//! Why a thread was stopped.
+
+use crate::ParamId;
+
+/// A kind of fault. Each comes with two integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FaultKind {
+    /// A coordinate past a resource's extent. The values are the two.
+    Bounds {
+        /// The resource.
+        param: ParamId,
+        /// The coordinate's axis.
+        axis: u8,
+        /// Whether the access would have changed the resource.
+        write: bool,
+    },
+    /// An index past an array of fixed length. The values are the index and the length.
+    Index,
+    /// An integer division or remainder by zero.
+    DivideByZero,
+    /// Threads of one block reached different barriers.
+    DivergentBarrier,
+    /// A range was given a step of zero.
+    ZeroStep,
+}
+
+impl FaultKind {
+    /// The kind as generated code records it. Never 0.
+    pub fn code(self) -> u32 {
+        match self {
+            Self::Bounds { param, axis, write } => 1 | u32::from(write) << 8 | u32::from(axis) << 9 | param.0 << 12,
+            Self::Index => 2,
+            Self::DivideByZero => 3,
+            Self::DivergentBarrier => 4,
+            Self::ZeroStep => 5,
+        }
+    }
+
+    /// The kind with this [code](Self::code).
+    pub fn from_code(code: u32) -> Option<Self> {
+        let bounds =
+            Self::Bounds { param: ParamId(code >> 12), axis: (code >> 9 & 7) as u8, write: code >> 8 & 1 == 1 };
+        [bounds, Self::Index, Self::DivideByZero, Self::DivergentBarrier, Self::ZeroStep]
+            .into_iter()
+            .find(|kind| kind.code() == code)
+    }
+}

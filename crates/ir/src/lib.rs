@@ -1,0 +1,55 @@
+//! Umbel's intermediate representation. It depends on no other part of Umbel. Start reading at [`Kernel`] and
+//! [`InstKind`].
+//!
+//! # Meaning
+//!
+//! - **Every value is a scalar.** The tracer takes vectors, matrices and structs apart, so no pass or back end knows
+//!   them. Aggregates exist only as [`Layout`]s of memory.
+//! - **Structured SSA.** A [`Var`] is defined once, and is visible to the rest of its [`Region`] and the regions nested
+//!   there. It leaves a region only as a value of an [`Exit`], which may leave several levels.
+//! - **Memory is a [`Place`]**: a root and an access path, never a pointer.
+//! - **Traced IR is safe as it stands**: an index out of range or an integer division by zero is a fault.
+//!
+//! # Lowered IR
+//!
+//! The reference device runs traced IR. Every other back end gets it lowered for its [`Target`], and may rely on this:
+//!
+//! - There are no functions and no [`InstKind::Call`].
+//! - Only [`InstKind::Check`] faults. In a thread that has passed its checks every access is in range, no integer
+//!   division is by zero or of `MIN` by -1, and every shift count is below the width.
+//! - A place in a resource has one coordinate, the element's index in the bound range. [`Kernel::terms`] gives any
+//!   place's address.
+//! - Only native images are read and written as images; the others are plain memory.
+//! - An operation of [`OpClass::Library`] remains only if the target lists it.
+
+mod arguments;
+mod builder;
+mod eval;
+mod fault;
+mod format;
+mod inst;
+mod kernel;
+mod layout;
+mod op;
+mod scalar;
+mod target;
+mod walk;
+
+pub use arguments::{ArgumentLayout, Descriptor};
+pub use builder::Builder;
+pub use fault::FaultKind;
+pub use format::{Encoding, Format};
+pub use inst::{
+    AtomicOp, Coords, Exit, Id, Index, Inst, InstKind, Label, Place, Region, Root, Value, Values, Var, Vars, WarpOp,
+};
+pub use kernel::{
+    Function, FunctionId, Kernel, LocalId, Options, Param, ParamId, ParamKind, Position, SharedId, Site, Table,
+    TableId, Variable,
+};
+pub use layout::{Field, Layout};
+pub use op::{Op, OpClass, Operands};
+pub use scalar::{Constant, Scalar};
+pub use target::Target;
+
+/// A hash of this crate's source, for the kernel cache.
+pub const SOURCE_HASH: &str = env!("UMBEL_SOURCE_HASH");

@@ -1,0 +1,1 @@
+//! Umbel's conformance suite and random programs, for any device.
