@@ -33,6 +33,8 @@ mod layout;
 mod op;
 mod scalar;
 mod target;
+pub mod text;
+mod verify;
 mod walk;
 
 pub use arguments::{ArgumentLayout, Descriptor};
@@ -50,6 +52,7 @@ pub use layout::{Field, Layout};
 pub use op::{Op, OpClass, Operands};
 pub use scalar::{Constant, Scalar};
 pub use target::Target;
+pub use verify::{MAX_INSTRUCTIONS, MAX_NESTING, VerifyError, verify, verify_lowered, verify_partly_lowered};
 
 /// A hash of this crate's source, for the kernel cache.
 pub const SOURCE_HASH: &str = env!("UMBEL_SOURCE_HASH");
