@@ -31,6 +31,7 @@ mod inst;
 mod kernel;
 mod layout;
 mod op;
+pub mod passes;
 mod scalar;
 mod target;
 pub mod text;

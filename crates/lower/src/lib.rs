@@ -1,7 +1,7 @@
 //! Turns a traced kernel into what a back end compiles. It depends on the IR and the language, and on no back end.
 //! Start reading at [`lower`], which is the list of passes.
 
-use umbel_ir::{Kernel, Site, Target};
+use umbel_ir::{Kernel, Site, Target, passes};
 
 /// A hash of this crate's source, for the kernel cache.
 pub const SOURCE_HASH: &str = env!("UMBEL_SOURCE_HASH");
@@ -26,6 +26,16 @@ pub struct Error {
 }
 
 /// Lowers a verified kernel for a target.
-pub fn lower(kernel: &Kernel, _target: &Target) -> Result<Lowered, Error> {
-    Ok(Lowered { kernel: kernel.clone(), axes: [0, 1, 2] })
+pub fn lower(kernel: &Kernel, target: &Target) -> Result<Lowered, Error> {
+    let mut kernel = kernel.clone();
+    if !target.interprets {
+        passes::inline(&mut kernel);
+        passes::insert_checks(&mut kernel);
+        passes::flatten_arrays(&mut kernel);
+        passes::pack_images(&mut kernel);
+        passes::promote_locals(&mut kernel.main);
+        passes::guard_integers(&mut kernel.main);
+        passes::renumber(&mut kernel.main);
+    }
+    Ok(Lowered { kernel, axes: [0, 1, 2] })
 }
