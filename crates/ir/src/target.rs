@@ -14,4 +14,6 @@ pub struct Target {
     pub native_fast: Vec<(Op, Scalar)>,
     /// The lanes in a warp, if that is the same for every kernel.
     pub warp_size: Option<u32>,
+    /// Cannot bind one buffer twice if either binding writes, so such arguments alias even where their ranges are apart.
+    pub groups_by_buffer: bool,
 }

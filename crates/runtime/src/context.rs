@@ -1,0 +1,114 @@
+//! Finds and opens devices.
+
+use std::{cmp::Reverse, env, fmt, sync::Arc};
+
+use umbel_backend::Backend;
+
+use crate::{Config, Device, DeviceInfo, Error, Result};
+
+/// The back ends that are built into a program. The `umbel` crate submits one of these with `inventory`, which is
+/// how [`Device::new`] finds back ends that this crate does not depend on.
+pub struct BuiltIn(pub fn() -> Vec<Arc<dyn Backend>>);
+
+inventory::collect!(BuiltIn);
+
+/// A list of back ends. Making one loads no driver.
+#[derive(Clone)]
+pub struct Context {
+    backends: Vec<Arc<dyn Backend>>,
+}
+
+/// What one back end finds on this machine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BackendStatus {
+    /// The part of its devices' names before any colon.
+    pub name: String,
+    /// Its devices, or why it has none.
+    pub devices: Result<Vec<DeviceInfo>>,
+}
+
+impl Context {
+    /// The back ends that the program was built with.
+    pub fn new() -> Self {
+        Self { backends: inventory::iter::<BuiltIn>().flat_map(|built_in| built_in.0()).collect() }
+    }
+
+    /// No back ends.
+    pub fn empty() -> Self {
+        Self { backends: Vec::new() }
+    }
+
+    /// Adds a back end, in place of any of the same name.
+    #[must_use]
+    pub fn with_backend(mut self, backend: Arc<dyn Backend>) -> Self {
+        self.backends.retain(|other| other.name() != backend.name());
+        self.backends.push(backend);
+        self
+    }
+
+    /// Asks every back end for its devices.
+    pub fn backends(&self) -> Vec<BackendStatus> {
+        let status = |backend: &Arc<dyn Backend>| BackendStatus {
+            name: backend.name().into(),
+            devices: backend.devices().map_err(Error::from),
+        };
+        self.backends.iter().map(status).collect()
+    }
+
+    /// Opens a device by a name such as `cpu` or `cuda:1`. No other back end is touched.
+    pub fn create_device(&self, name: &str, config: &Config) -> Result<Device> {
+        let (family, selector) = name.split_once(':').map_or((name, None), |(family, rest)| (family, Some(rest)));
+        let Some(backend) = self.backends.iter().find(|backend| backend.name() == family) else {
+            return Err(Error::Unavailable(format!(
+                "there is no device `{name}`; the back ends are {:?}",
+                self.names()
+            )));
+        };
+        let (settings, rest) = config.split()?;
+        Device::over(backend.create_device(selector, &rest)?, settings)
+    }
+
+    /// Opens the device that `UMBEL_DEVICE` names, or else the first that opens in the order of
+    /// [`DeviceKind`](crate::DeviceKind), from a discrete GPU down to the interpreter.
+    pub fn best_device(&self, config: &Config) -> Result<Device> {
+        if let Some(name) = env::var_os("UMBEL_DEVICE").filter(|name| !name.is_empty()) {
+            return self.create_device(&name.to_string_lossy(), config).map_err(|error| match error {
+                Error::Unavailable(why) => Error::Unavailable(format!("{why} (UMBEL_DEVICE is {name:?})")),
+                other => other,
+            });
+        }
+        let (mut candidates, mut reasons) = (Vec::new(), String::new());
+        for BackendStatus { name, devices } in self.backends() {
+            match devices {
+                Ok(devices) => candidates.extend(devices),
+                Err(error) => reasons += &format!("\n  {name}: {error}"),
+            }
+        }
+        candidates.sort_by_key(|info| Reverse(info.kind));
+        for info in candidates {
+            match self.create_device(&info.id, config) {
+                // A misspelt option must not quietly pick a slower device.
+                done @ (Ok(_) | Err(Error::Invalid(_))) => return done,
+                Err(error) => reasons += &format!("\n  {}: {error}", info.id),
+            }
+        }
+        Err(Error::Unavailable(format!("no device is available{reasons}")))
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.backends.iter().map(|backend| backend.name()).collect()
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Context").field(&self.names()).finish()
+    }
+}

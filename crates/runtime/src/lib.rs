@@ -1,0 +1,25 @@
+//! Umbel's runtime: devices, resources, streams, validation and the kernel cache. It may depend on the IR, the
+//! contract, the language and the pass driver, and never on a back end. Start reading at [`Device`].
+//!
+//! Everything is checked once, in the untyped layer ([`raw`]), so that back ends can trust what they are given. The
+//! typed layer above it only moves mistakes from run time to `rustc`.
+
+mod cache;
+mod compile;
+mod config;
+mod context;
+mod device;
+mod error;
+mod fault;
+mod limits;
+pub mod raw;
+mod stream;
+
+pub use config::Config;
+pub use context::{BackendStatus, Context};
+pub use device::Device;
+pub use error::{Error, Result};
+pub use fault::Fault;
+pub use stream::Stream;
+pub use umbel_backend::{DeviceInfo, DeviceKind, Limits};
+pub use umbel_ir::{Format, Position};

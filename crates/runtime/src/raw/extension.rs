@@ -1,0 +1,68 @@
+//! The objects under the runtime's handles, for a back end that offers more than the contract does. The contract's
+//! traits are `Any`, so it can downcast them to its own types.
+
+use std::sync::Arc;
+
+use umbel_backend::{self as backend, Binding, ImageShape};
+
+use super::{
+    Argument, Buffer, Element, Image,
+    buffer::checked_len,
+    memory::{Memory, Storage},
+};
+use crate::{Config, Device, Result, Stream};
+
+/// The back end's own device.
+pub fn backend_device(device: &Device) -> &Arc<dyn backend::Device> {
+    &device.0.backend
+}
+
+/// A handle to a device that a back end opened by itself. `config` may hold only the options that every device has.
+pub fn wrap_device(device: Arc<dyn backend::Device>, config: &Config) -> Result<Device> {
+    let (settings, rest) = config.split()?;
+    rest.expect_only(&["cache_dir", "cache_size", "dump"])?;
+    Device::over(device, settings)
+}
+
+/// The back end's own object under a resource, with the bytes that the view covers. A value has none.
+pub fn binding(resource: Argument<'_>) -> Option<Binding<'_>> {
+    resource.span().map(|span| span.binding())
+}
+
+/// Calls `work` with the back end's own stream, once no other stream has unfinished work on `resources`. What it
+/// queues there is ordered as a command that writes them all. It must not call the runtime on this stream.
+pub fn with_backend_stream<R>(
+    stream: &Stream,
+    resources: &[Argument<'_>],
+    work: impl FnOnce(&dyn backend::Stream) -> R,
+) -> Result<R> {
+    let spans: Vec<_> = resources.iter().filter_map(|resource| resource.span()).collect();
+    spans.iter().try_for_each(|span| span.check_owner(stream))?;
+    let accesses: Vec<_> = spans.iter().map(|span| (&span.memory.usage, true)).collect();
+    Ok(stream.in_order(&accesses, work))
+}
+
+/// A handle to a buffer that a back end made by itself.
+///
+/// # Safety
+///
+/// `buffer` is of `device`, holds `len` initialised elements, and shares no memory with another handle's resource.
+pub unsafe fn wrap_buffer(
+    device: &Device,
+    buffer: Arc<dyn backend::Buffer>,
+    element: impl Into<Element>,
+    len: usize,
+) -> Result<Buffer> {
+    let len = checked_len(len as u128, "a buffer")?;
+    Ok(Buffer::over(Memory::over(device, Storage::Buffer(buffer)), element.into(), len))
+}
+
+/// A handle to a native image that a back end made by itself.
+///
+/// # Safety
+///
+/// `image` is of `device`, has this shape, and shares no memory with another handle's resource.
+pub unsafe fn wrap_image(device: &Device, image: Arc<dyn backend::Image>, shape: ImageShape) -> Result<Image> {
+    checked_len(shape.extent.iter().map(|&extent| u128::from(extent)).product(), "an image")?;
+    Ok(Image::over(Memory::over(device, Storage::Image(image)), shape))
+}

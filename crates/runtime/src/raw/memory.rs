@@ -1,0 +1,134 @@
+//! An allocation, and the transfers that all kinds of resource share.
+
+use std::{ops::Range, sync::Arc};
+
+use umbel_backend::{self as backend, Binding, Command};
+
+use crate::{Device, Error, Result, Stream, error::require, limits, stream::Usage};
+
+pub(crate) enum Storage {
+    Buffer(Arc<dyn backend::Buffer>),
+    Image(Arc<dyn backend::Image>),
+}
+
+/// What every view of one resource shares.
+pub(crate) struct Memory {
+    pub storage: Storage,
+    pub usage: Usage,
+    pub device: Device,
+}
+
+impl Memory {
+    pub fn over(device: &Device, storage: Storage) -> Arc<Self> {
+        Arc::new(Self { storage, usage: Usage::default(), device: device.clone() })
+    }
+
+    pub fn allocate(device: &Device, size: u64) -> Result<Arc<Self>> {
+        let limit = device.info().limits.buffer_size;
+        if size > limit {
+            return Err(limits::exceeded(device.info(), format!("a buffer needs {size} bytes"), "buffer_size", limit));
+        }
+        Ok(Self::over(device, Storage::Buffer(device.0.backend.create_buffer(size)?)))
+    }
+}
+
+/// Bytes that lie in an allocation; all of it, if it is a native image.
+#[derive(Clone)]
+pub(crate) struct Span<'a> {
+    pub memory: &'a Memory,
+    pub bytes: Range<u64>,
+}
+
+impl<'a> Span<'a> {
+    pub fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+
+    pub fn binding(&self) -> Binding<'a> {
+        match &self.memory.storage {
+            Storage::Buffer(buffer) => Binding::Buffer(buffer, self.bytes.clone()),
+            Storage::Image(image) => Binding::Image(image),
+        }
+    }
+
+    pub fn shares_memory(&self, other: &Span<'_>) -> bool {
+        std::ptr::eq(self.memory, other.memory)
+    }
+
+    pub fn overlaps(&self, other: &Span<'_>) -> bool {
+        self.shares_memory(other) && self.bytes.start.max(other.bytes.start) < self.bytes.end.min(other.bytes.end)
+    }
+
+    pub fn check_owner(&self, stream: &Stream) -> Result<()> {
+        let owner = &self.memory.device;
+        require!(
+            owner.0.id == stream.device(),
+            "a resource of another device (`{}`) was used; copy it through the host",
+            owner.info().id
+        );
+        Ok(())
+    }
+
+    fn check_size(&self, size: u64) -> Result<()> {
+        require!(size == self.size(), "cannot copy between {size} bytes and a resource of {} bytes", self.size());
+        Ok(())
+    }
+
+    /// Reads on the stream that wrote last, so as to wait for no other and to report that one's fault.
+    pub fn read(&self, bytes: &mut [u8]) -> Result<()> {
+        self.check_size(bytes.len() as u64)?;
+        let writer = self.memory.usage.writer();
+        let stream = writer.as_ref().unwrap_or(self.memory.device.default_stream());
+        // SAFETY: either stream is of this memory's device, and the sizes are equal.
+        unsafe { stream.read(&self.memory.usage, self.binding(), bytes) }
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let zeros = usize::try_from(self.size()).ok().and_then(|size| bytemuck::try_zeroed_vec(size).ok());
+        let mut bytes = zeros.ok_or(Error::OutOfMemory { bytes: self.size() })?;
+        self.read(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn write(&self, stream: &Stream, bytes: &[u8]) -> Result<()> {
+        self.check_size(bytes.len() as u64)?;
+        // SAFETY: the sizes are equal.
+        unsafe { self.change(stream, Command::Write(self.binding(), bytes)) }
+    }
+
+    pub fn clear(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: any span can be cleared.
+        unsafe { self.change(stream, Command::Clear(self.binding())) }
+    }
+
+    /// # Safety
+    ///
+    /// The command is valid and uses only this span.
+    unsafe fn change(&self, stream: &Stream, command: Command<'_>) -> Result<()> {
+        self.check_owner(stream)?;
+        if self.size() == 0 {
+            return Ok(());
+        }
+        // SAFETY: the owner is checked, and the caller vouches for the rest.
+        unsafe { stream.submit(&[(&self.memory.usage, true)], &[command]) }
+    }
+
+    /// Copies as `memmove` does. If both are native images, the caller has checked that they have one shape.
+    pub(super) fn copy_from(&self, stream: &Stream, from: &Span<'_>) -> Result<()> {
+        self.check_owner(stream)?;
+        from.check_owner(stream)?;
+        self.check_size(from.size())?;
+        if self.size() == 0 || self.shares_memory(from) && self.bytes == from.bytes {
+            return Ok(());
+        }
+        if self.overlaps(from) {
+            let spare = Memory::allocate(&self.memory.device, self.size())?;
+            let spare = Span { memory: &spare, bytes: 0..self.size() };
+            spare.copy_from(stream, from)?;
+            return self.copy_from(stream, &spare);
+        }
+        let accesses = [(&from.memory.usage, false), (&self.memory.usage, true)];
+        // SAFETY: both are of the stream's device, of one size, and apart.
+        unsafe { stream.submit(&accesses, &[Command::Copy { from: from.binding(), to: self.binding() }]) }
+    }
+}

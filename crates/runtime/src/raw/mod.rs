@@ -1,0 +1,25 @@
+//! The untyped layer: resources and kernels whose types are run-time values. It is for other languages' bindings, for
+//! generic libraries and for back ends' extensions. It checks everything, and follows the IR and the back-end
+//! contract, so it may change between releases.
+
+mod array;
+mod array_copy;
+mod buffer;
+mod dispatch;
+mod element;
+pub mod extension;
+mod image;
+mod memory;
+mod shader;
+
+pub use array::{Array, MAX_RANK};
+pub(crate) use array_copy::Copiers;
+pub use buffer::Buffer;
+pub use dispatch::Argument;
+pub use element::Element;
+pub use image::Image;
+pub use shader::Shader;
+pub use umbel_backend as backend;
+pub use umbel_ir as ir;
+
+pub use crate::context::BuiltIn;
