@@ -1,0 +1,144 @@
+//! The back end and its device.
+
+use std::{num::NonZeroUsize, sync::Arc};
+
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
+use umbel_backend::{
+    Backend, Buffer, Compiled, Config, Device, DeviceInfo, DeviceKind, Error, Result, Shader, ShaderSource, Stream,
+};
+use umbel_ir::{Kernel, Op, Scalar, Target};
+
+use crate::{
+    abi::MAX_LANES,
+    emit,
+    isa::Isa,
+    link::link,
+    llvm::{self, Output},
+    plan::{Machine, Plan},
+    run::{CpuBuffer, CpuShader, CpuStream, Pool, Program, import_address, total_memory},
+};
+
+/// The back end named `cpu`.
+///
+/// | Option | Meaning | Default |
+/// | --- | --- | --- |
+/// | `threads` | the threads that run a dispatch | one for each core |
+/// | `isa` | `avx512`, `avx2`, `sse2` or `neon` | `native`: the best that runs here |
+/// | `lanes` | the threads in a warp, for every kernel: 4, 8, 16, 32 or 64 | chosen for each kernel |
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cpu;
+
+impl Backend for Cpu {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn devices(&self) -> Result<Vec<DeviceInfo>> {
+        Ok(vec![CpuDevice::new(&Config::default())?.info])
+    }
+
+    fn create_device(&self, selector: Option<&str>, config: &Config) -> Result<Arc<dyn Device>> {
+        if let Some(selector) = selector.filter(|selector| *selector != "0") {
+            return Err(Error::Config(format!("there is no device `cpu:{selector}`; the only one is `cpu`")));
+        }
+        Ok(Arc::new(CpuDevice::new(config)?))
+    }
+}
+
+struct CpuDevice {
+    info: DeviceInfo,
+    target: Target,
+    machine: Machine,
+    pool: Arc<Pool>,
+}
+
+impl CpuDevice {
+    fn new(config: &Config) -> Result<Self> {
+        const MOST_THREADS: usize = 1024;
+        config.expect_only(&["threads", "isa", "lanes"])?;
+        let foreign = || Error::Unavailable("the `cpu` device needs an x86-64 or AArch64 processor".into());
+        let isa = config.get::<Isa>("isa")?.or(Isa::native()).ok_or_else(foreign)?;
+        if !isa.runs_here() {
+            return Err(Error::Unavailable(format!("this processor does not run {}", isa.name())));
+        }
+        let lanes = config.get::<u32>("lanes")?;
+        if lanes.is_some_and(|lanes| !lanes.is_power_of_two() || !(4..=MAX_LANES).contains(&lanes)) {
+            return Err(Error::Config("option `lanes` must be 4, 8, 16, 32 or 64".into()));
+        }
+        let threads = config.get::<NonZeroUsize>("threads")?;
+        if threads.is_some_and(|threads| threads.get() > MOST_THREADS) {
+            return Err(Error::Config(format!("option `threads` must be at most {MOST_THREADS}")));
+        }
+        let threads = threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let library = llvm::locate()?;
+
+        let machine = Machine { isa, warp_size: lanes.unwrap_or(2 * isa.lanes()), fixed_lanes: lanes.is_some() };
+        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+        let name = system.cpus().first().map_or(std::env::consts::ARCH, |cpu| cpu.brand().trim());
+        let mut info = DeviceInfo::new("cpu", name, DeviceKind::Cpu, machine.warp_size);
+        info.memory = total_memory();
+        info.processors = Some(threads as u32);
+        info.memory_granularity = 64;
+        info.properties = vec![("isa".into(), isa.name().into()), ("llvm".into(), library.display().to_string())];
+        Ok(Self { info, target: target(machine), machine, pool: Arc::new(Pool::new(threads)) })
+    }
+}
+
+fn target(machine: Machine) -> Target {
+    let mut target = Target::default();
+    target.native_fast = vec![(Op::Rsqrt, Scalar::F32)];
+    target.warp_size = Some(machine.warp_size);
+    target
+}
+
+/// Compiles a lowered kernel. It need not be for this processor.
+fn compile(kernel: &Kernel, machine: Machine, with_listings: bool) -> Result<Compiled> {
+    let (mut text, header) = emit::module(&Plan::new(kernel, machine));
+    // Tuning changes the choice and order of instructions, never which processors can run them.
+    let tuning = if machine.isa.runs_here() { llvm::host_processor()? } else { "generic".into() };
+    text += &format!("attributes #1 = {{ \"tune-cpu\"=\"{tuning}\" }}\n");
+    let mut listings = Vec::new();
+    if with_listings {
+        let (assembly, optimised) = llvm::compile(&text, machine.isa, Output::Assembly)?;
+        listings = vec![("ll", optimised), ("s", String::from_utf8_lossy(&assembly).into_owned())];
+    }
+    let (object, _) = llvm::compile(&text, machine.isa, Output::Object)?;
+    let code = link(&object).map_err(|error| Error::Internal(format!("the kernel could not be linked: {error}")))?;
+    if let Some((name, _)) = code.imports.iter().find(|(name, _)| import_address(name).is_none()) {
+        return Err(Error::Internal(format!("the kernel calls `{name}`, which Umbel does not provide")));
+    }
+    let code = postcard::to_stdvec(&Program { header, code }).map_err(|error| Error::Internal(error.to_string()))?;
+    Ok(Compiled { code, listings })
+}
+
+impl Device for CpuDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Some(format!("cpu {} {:?} {}", env!("UMBEL_SOURCE_HASH"), self.machine, self.info.name))
+    }
+
+    fn create_buffer(&self, size: u64) -> Result<Arc<dyn Buffer>> {
+        Ok(Arc::new(CpuBuffer::new(size)?))
+    }
+
+    fn compile(&self, kernel: &Kernel, with_listings: bool) -> Result<Compiled> {
+        compile(kernel, self.machine, with_listings)
+    }
+
+    unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>> {
+        let program = postcard::from_bytes(code).map_err(|error| Error::Internal(error.to_string()))?;
+        // SAFETY: the caller promises that a device like this one compiled it.
+        Ok(Arc::new(unsafe { CpuShader::map(program, source) }?))
+    }
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(CpuStream::new(self.pool.clone())))
+    }
+}

@@ -1,0 +1,288 @@
+//! The function around a kernel's body: its loop over warps, and where each lane's thread is.
+
+use std::{fmt::Write, mem::offset_of};
+
+use umbel_ir::{ArgumentLayout, Id, Op, Scalar, Variable};
+
+use super::{
+    Emitter,
+    barrier::{FINISHED, has_barrier},
+    lanes::Lanes,
+    reg::{Elem, Reg, Ty},
+    writer::{Odds, Writer},
+};
+use crate::{
+    abi::{ENTRY, FaultRecord, Header, Launch, Mapping, Status},
+    plan::{Plan, id_varies},
+};
+
+pub(super) const LAUNCH: Reg = Reg::named(Ty::PTR, "launch");
+pub(super) const SPILL: Reg = Reg::named(Ty::PTR, "lanes");
+const START: [Reg; 3] = [Reg::named(Ty::I32, "x"), Reg::named(Ty::I32, "y"), Reg::named(Ty::I32, "z")];
+const END: Reg = Reg::named(Ty::I32, "end");
+/// Known only once the body is written.
+const FRAME_SIZE: Reg = Reg::named(Ty::I64, "frame.size");
+
+/// Where the current warp is.
+pub(super) struct Position {
+    /// The x of its first thread, or its index in its block.
+    warp: Reg,
+    /// Its locals, and what it keeps across barriers.
+    pub frame: Reg,
+}
+
+/// The offset of each variable when it is repeated `times`, and then their end.
+fn lay_out(variables: &[Variable], start: u64, times: u32) -> Vec<u64> {
+    let sizes = variables.iter().map(|variable| u64::from(variable.layout.size()) * u64::from(times));
+    sizes.fold(vec![start], |mut offsets, size| {
+        offsets.push(offsets[offsets.len() - 1] + size.next_multiple_of(64));
+        offsets
+    })
+}
+
+impl<'p> Emitter<'p> {
+    pub(super) fn new(plan: &'p Plan<'p>) -> Self {
+        let mut w = Writer::default();
+        w.segments.push(String::new());
+        let locals = lay_out(&plan.main.locals, 64, plan.lanes);
+        Self {
+            plan,
+            lanes: plan.lanes,
+            arguments: ArgumentLayout::of(&plan.kernel.params),
+            values: vec![None; plan.main.var_count as usize],
+            mask: Lanes::Uniform(Reg::TRUE),
+            open: Vec::new(),
+            position: Position { warp: START[0], frame: LAUNCH },
+            shared: lay_out(&plan.kernel.shared, 0, 1),
+            frame_size: locals[locals.len() - 1],
+            locals,
+            spill_size: 0,
+            resumes: Vec::new(),
+            attendance: None,
+            next_warp: w.new_block(),
+            faulted: w.new_block(),
+            stopped: w.new_block(),
+            w,
+        }
+    }
+
+    fn shared_size(&self) -> u64 {
+        self.shared[self.shared.len() - 1]
+    }
+
+    pub(super) fn module(mut self) -> (String, Header) {
+        let frames = match self.plan.mapping {
+            Mapping::Blocks(shape) => self.run_block(shape),
+            _ => self.run_row(),
+        };
+        self.w.line(format_args!("ret i32 {}", Status::Done as u32));
+        self.w.enter(self.faulted);
+        self.record(offset_of!(FaultRecord, warp), self.position.warp);
+        self.w.line(format_args!("ret i32 {}", Status::Faulted as u32));
+        self.w.enter(self.stopped);
+        self.w.line(format_args!("ret i32 {}", Status::Stopped as u32));
+
+        let text = self.text();
+        let usage = self.plan.kernel.params.iter().zip(&self.plan.usage).filter(|(param, _)| param.is_resource());
+        let header = Header {
+            lanes: self.lanes,
+            mapping: self.plan.mapping,
+            shared_size: self.shared_size(),
+            scratch_size: self.shared_size() + u64::from(frames) * self.frame_size,
+            cost: self.plan.cost,
+            usage: usage.map(|(_, usage)| usage.clone()).collect(),
+        };
+        (text, header)
+    }
+
+    fn text(&mut self) -> String {
+        let (slots, body) = self.join_segments();
+        self.frame_size = self.frame_size.next_multiple_of(64);
+        let mut text = format!("target triple = \"{}\"\n", self.plan.isa.triple());
+        for (index, table) in self.plan.kernel.tables.iter().enumerate() {
+            let bytes: String = table.bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
+            let (len, padding) = (table.bytes.len() + crate::abi::PADDING, "\\00".repeat(crate::abi::PADDING));
+            let _ = writeln!(text, "@table{index} = private constant [{len} x i8] c\"{bytes}{padding}\", align 64");
+        }
+        text.extend(self.w.declarations.iter().map(String::as_str));
+        let _ =
+            writeln!(text, "define i32 @{ENTRY}({LAUNCH}, {}, {END}, {}, {}) #0 #1 {{", START[0], START[1], START[2]);
+        let _ = writeln!(text, "  {} = alloca [{} x i8], align 64", SPILL.name(), self.spill_size);
+        let _ = writeln!(text, "  %waiting = alloca i8\n  {} = add i64 0, {}", FRAME_SIZE.name(), self.frame_size);
+        for (id, ty) in slots {
+            let _ = writeln!(text, "  %s{id} = alloca {ty}, align {}", ty.align());
+        }
+        let width = 32 * self.plan.isa.lanes();
+        let _ = write!(
+            text,
+            "{}{body}}}\nattributes #0 = {{ nounwind \"probe-stack\"=\"inline-asm\" \"no-jump-tables\"=\"true\" \
+             \"min-legal-vector-width\"=\"{width}\" \"prefer-vector-width\"=\"{width}\" \
+             \"reciprocal-estimates\"=\"vec-sqrtf:1,!sqrtf,!divf,!vec-divf\" }}\n\
+             !0 = !{{!\"branch_weights\", i32 2000, i32 1}}\n!1 = !{{}}\n!2 = !{{i32 1}}\n",
+            self.w.prologue
+        );
+        text
+    }
+
+    fn launch_word(&mut self, offset: usize) -> Reg {
+        self.w.load_constant(Ty::I32, LAUNCH, offset)
+    }
+
+    fn size(&mut self, axis: u8) -> Reg {
+        self.launch_word(offset_of!(Launch, size) + 4 * usize::from(axis))
+    }
+
+    fn word_op(&mut self, op: Op, a: Lanes, b: Reg) -> Lanes {
+        let result = if op == Op::Lt { Scalar::Bool } else { Scalar::U32 };
+        self.apply(op, &[a, Lanes::Uniform(b)], Scalar::U32, result)
+    }
+
+    /// Keeps only the lanes whose `offset` from `start` is before `end`.
+    fn clip(&mut self, offset: Lanes, start: Reg, end: Reg) {
+        let room = self.w.binary("sub", end, start);
+        let inside = self.word_op(Op::Lt, offset, room);
+        self.mask = self.restrict(&inside, true);
+    }
+
+    /// Returns the number of frames.
+    fn run_row(&mut self) -> u32 {
+        let (x, head) = (self.w.slot_with(START[0]), self.w.new_block());
+        self.w.jump(head);
+        self.w.enter(head);
+        self.position = Position { warp: self.w.get(x), frame: self.scratch() };
+        let across = self.offset(0);
+        self.clip(across, self.position.warp, END);
+        let mut width = Reg::i32(self.lanes);
+        if self.plan.mapping == Mapping::Tiles {
+            let (down, height) = (self.offset(1), self.size(1));
+            self.clip(down, START[1], height);
+            let shift = self.launch_word(offset_of!(Launch, tile_shift));
+            width = self.w.binary("shl", Reg::i32(1), shift);
+        }
+        self.block(&self.plan.main.body, &[]);
+        let next = self.w.binary("add", self.position.warp, width);
+        self.w.set(x, next);
+        let room = self.w.binary("sub", END, self.position.warp);
+        let (more, done) = (self.w.compare("icmp ugt", room, width), self.w.new_block());
+        self.w.branch(more, head, done, Odds::Even);
+        self.w.enter(done);
+        1
+    }
+
+    /// Gives each warp a turn until none waits at a barrier. Returns the number of frames.
+    fn run_block(&mut self, shape: [u32; 3]) -> u32 {
+        let threads: u32 = shape.iter().product();
+        let (warps, barriers) = (threads.div_ceil(self.lanes), has_barrier(&self.plan.main.body));
+        let [round, head, resume, start, finished] = [(); 5].map(|()| self.w.new_block());
+        let (warp, fresh) = (self.w.slot(Ty::I32), self.w.slot_with(Reg::TRUE));
+        self.w.jump(round);
+        self.w.enter(round);
+        self.w.set(warp, Reg::i32(0));
+        self.w.line("store i8 0, ptr %waiting");
+        self.w.jump(head);
+        self.w.enter(head);
+        let (index, scratch) = (self.w.get(warp), self.scratch());
+        let mut frame = self.w.offset(scratch, Reg::i64(self.shared_size() as i64));
+        if barriers {
+            let index = self.w.convert("zext", index, Elem::I64);
+            let offset = self.w.binary("mul", index, FRAME_SIZE);
+            frame = self.w.offset(frame, offset);
+        }
+        self.position = Position { warp: index, frame };
+        let is_fresh = self.w.get(fresh);
+        self.w.branch(is_fresh, start, resume, Odds::Even);
+
+        self.w.segments.push(String::new());
+        self.w.enter(start);
+        if !threads.is_multiple_of(self.lanes) {
+            let linear = self.linear_thread();
+            self.clip(linear, Reg::i32(0), Reg::i32(threads));
+        }
+        for axis in (0..3).filter(|&axis| shape[usize::from(axis)] > 1) {
+            let (offset, origin, size) = (self.offset(axis), self.origin(axis), self.size(axis));
+            self.clip(offset, origin, size);
+        }
+        let mask = self.active();
+        let any = self.any(mask);
+        self.w.proceed_if(any, finished, Odds::Likely);
+        self.attendance = barriers.then(|| self.w.slot_with(mask));
+        self.block(&self.plan.main.body, &[]);
+        self.w.jump(finished);
+        self.w.enter(finished);
+        self.w.store(Reg::i32(FINISHED), frame);
+        self.w.jump(self.next_warp);
+
+        self.w.enter(resume);
+        let state = self.w.load(Ty::I32, frame);
+        let cases: String = (1..).zip(&self.resumes).map(|(number, block)| format!(" i32 {number}, {block}")).collect();
+        let next_warp = self.next_warp;
+        self.w.line(format_args!("switch {state}, {next_warp} [{cases} ]"));
+
+        self.w.enter(next_warp);
+        let next = self.w.binary("add", index, Reg::i32(1));
+        self.w.set(warp, next);
+        let all_ran = self.w.compare("icmp eq", next, Reg::i32(warps));
+        self.w.proceed_if(all_ran, head, Odds::Even);
+        self.w.set(fresh, Reg::FALSE);
+        let waiting = self.w.load(Elem::I8.times(1), Reg::named(Ty::PTR, "waiting"));
+        let all_ended = self.w.compare("icmp eq", waiting, Reg::int(waiting.ty, 0));
+        self.w.proceed_if(all_ended, round, Odds::Even);
+        if barriers { warps } else { 1 }
+    }
+
+    /// Each lane's index in its block.
+    fn linear_thread(&mut self) -> Lanes {
+        Lanes::exact_line(self.w.binary("mul", self.position.warp, Reg::i32(self.lanes)), 1)
+    }
+
+    /// The dispatch id from which lanes are [offset](Self::offset).
+    fn origin(&mut self, axis: u8) -> Reg {
+        let axis = usize::from(axis);
+        match self.plan.mapping {
+            Mapping::Blocks(shape) => self.w.binary("mul", START[axis], Reg::i32(shape[axis])),
+            _ if axis == 0 => self.position.warp,
+            _ => START[axis],
+        }
+    }
+
+    /// Each lane's position in its row, tile or block.
+    fn offset(&mut self, axis: u8) -> Lanes {
+        let (lanes, lane) = (self.lanes, Lanes::exact_line(Reg::i32(0), 1));
+        match (self.plan.mapping, axis) {
+            (Mapping::Rows, 0) => lane,
+            (Mapping::Tiles, 0 | 1) => {
+                let shift = self.launch_word(offset_of!(Launch, tile_shift));
+                let shift = self.w.splat(shift, lanes);
+                let row = self.w.binary("lshr", Reg::ramp(lanes, 1), shift);
+                let row_start = self.w.binary("shl", row, shift);
+                Lanes::Vector(if axis == 1 { row } else { self.w.binary("sub", Reg::ramp(lanes, 1), row_start) })
+            }
+            (Mapping::Blocks(shape), _) if shape[usize::from(axis)] > 1 => {
+                let (step, extent) = (shape[..usize::from(axis)].iter().product(), shape[usize::from(axis)]);
+                let in_one_row = step == 1 && (extent.is_multiple_of(lanes) || extent == shape.iter().product());
+                let linear = self.linear_thread();
+                let first = linear.line().map_or(Reg::i32(0), |line| line.base);
+                let varies = id_varies(self.plan.mapping, lanes, Id::Thread(axis));
+                let linear = if varies && !in_one_row { self.vector(&linear) } else { first };
+                let rows = self.w.binary("udiv", linear, Reg::int(linear.ty, u32::into(step)));
+                let position = self.w.binary("urem", rows, Reg::int(linear.ty, extent.into()));
+                if in_one_row { Lanes::exact_line(position, 1) } else { Lanes::of(position) }
+            }
+            _ => Lanes::Uniform(Reg::i32(0)),
+        }
+    }
+
+    pub(super) fn id(&mut self, id: Id) -> Lanes {
+        match id {
+            Id::Dispatch(axis) => {
+                let (offset, origin) = (self.offset(axis), self.origin(axis));
+                self.word_op(Op::Add, offset, origin)
+            }
+            Id::Size(axis) => Lanes::Uniform(self.size(axis)),
+            Id::Block(axis) => Lanes::Uniform(START[usize::from(axis)]),
+            Id::Thread(axis) => self.offset(axis),
+            Id::Lane => Lanes::exact_line(Reg::i32(0), 1),
+            Id::WarpSize => Lanes::Uniform(Reg::i32(self.lanes)),
+        }
+    }
+}

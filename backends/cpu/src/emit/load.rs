@@ -1,0 +1,221 @@
+//! Loads. The fields of one element are loaded together: a vector for each lane, and then a transposition.
+
+use umbel_ir::{Inst, InstKind, Place, Root, Scalar, Var};
+
+use super::{
+    Emitter,
+    address::{Address, Run, Scattered, same_element},
+    lanes::Lanes,
+    reg::{Elem, Reg, Ty},
+    writer::Odds,
+};
+use crate::isa::Isa;
+
+/// One scalar to load.
+#[derive(Clone, Copy)]
+struct Field {
+    offset: u32,
+    result: Var,
+}
+
+impl Field {
+    fn elem(self) -> Elem {
+        Elem::stored(self.result.ty)
+    }
+}
+
+impl Emitter<'_> {
+    /// Emits the load that `insts` starts with, and those from the same element that follow it.
+    pub(super) fn load(&mut self, place: &Place, insts: &[Inst]) {
+        const LOOKAHEAD: usize = 64;
+        let result = insts[0].results[0];
+        if self.values[result.index()].is_some() {
+            return;
+        }
+        let (address, offset) = self.address(place, result.ty);
+        let mut fields = vec![Field { offset, result }];
+        if address.terms.is_empty() {
+            let ty = fields[0].elem().times(1);
+            let value = if matches!(place.root, Root::Argument(_)) && place.indices.is_empty() {
+                self.w.load_constant(ty, address.base, offset as usize)
+            } else {
+                let at = self.field(address.base, offset);
+                self.w.load(ty, at)
+            };
+            return self.define_loaded(result, value);
+        }
+        let reads = |inst: &&Inst| matches!(inst.kind, InstKind::Op(..) | InstKind::Id(_) | InstKind::Load(_));
+        for inst in insts[1..].iter().take(LOOKAHEAD).take_while(reads) {
+            if let Some(other) = inst.kind.place().filter(|other| same_element(place, other))
+                && self.values[inst.results[0].index()].is_none()
+            {
+                fields.push(Field { offset: other.offset, result: inst.results[0] });
+            }
+        }
+        fields.sort_by_key(|field| field.offset);
+        let vectors = match self.run(&address) {
+            Some(run) => self.load_run_or_lanes(&address, &run, &fields),
+            None => self.gather(&address, &fields),
+        };
+        fields.iter().zip(vectors).for_each(|(field, vector)| self.define_loaded(field.result, vector));
+    }
+
+    fn define_loaded(&mut self, result: Var, mut value: Reg) {
+        // Under a race a load is undefined to LLVM, and could be one index in the check and another in the access.
+        if !result.ty.is_float() {
+            value = self.w.freeze(value);
+        }
+        if result.ty == Scalar::Bool {
+            value = self.cast(value, Scalar::U8, Scalar::Bool);
+        }
+        self.define(result, Lanes::of(value));
+    }
+
+    fn load_run_or_lanes(&mut self, address: &Address, run: &Run, fields: &[Field]) -> Vec<Reg> {
+        let (edge, done) = (self.w.new_block(), self.w.new_block());
+        self.w.proceed_if(run.holds, edge, Odds::Likely);
+        let vectors = self.load_run(run, fields);
+        let slots: Vec<_> = vectors.into_iter().map(|vector| self.w.slot_with(vector)).collect();
+        self.w.jump(done);
+
+        self.w.enter(edge);
+        let mut used = 0;
+        let stacked: Vec<_> = slots.iter().map(|slot| self.stack(slot.ty, &mut used)).collect();
+        self.for_each_address(address, used, |this, lane, element| {
+            for (field, &stacked) in fields.iter().zip(&stacked) {
+                let (from, to) = (this.field(element, field.offset), this.w.index(stacked, lane, field.elem().size()));
+                let value = this.w.load(field.elem().times(1), from);
+                this.w.store(value, to);
+            }
+        });
+        for (&slot, &stacked) in slots.iter().zip(&stacked) {
+            let vector = self.w.load(slot.ty, stacked);
+            let vector = self.w.freeze(vector);
+            self.w.set(slot, vector);
+        }
+        self.w.jump(done);
+        self.w.enter(done);
+        slots.into_iter().map(|slot| self.w.get(slot)).collect()
+    }
+
+    fn load_run(&mut self, run: &Run, fields: &[Field]) -> Vec<Reg> {
+        let (lanes, step, start) = (self.lanes, run.step, fields[0].offset);
+        let within_step = fields.iter().all(|field| i64::from(field.offset - start) < step.abs());
+        if step == 0 {
+            let load = |field: &Field| {
+                let at = self.field(run.first, field.offset);
+                let value = self.w.load(field.elem().times(1), at);
+                self.w.splat(value, lanes)
+            };
+            return fields.iter().map(load).collect();
+        }
+        if !within_step || step.abs() > 8 && fields.iter().any(|field| field.elem().size() < 8) || step.abs() > 16 {
+            let elements: Vec<_> =
+                (0..lanes).map(|lane| self.w.offset(run.first, Reg::i64(step * i64::from(lane)))).collect();
+            return self.transpose(&elements, fields);
+        }
+        let lowest = self.w.offset(run.first, Reg::i64(i64::from(start) + step.min(0) * i64::from(lanes - 1)));
+        let load = |field: &Field| {
+            let size = field.elem().size();
+            let (apart, skip) = (step.unsigned_abs() as u32 / size, (field.offset - start) / size);
+            let aligned = (field.offset - start).is_multiple_of(size);
+            let at = if aligned { lowest } else { self.field(lowest, field.offset - start) };
+            let all = self.w.load(field.elem().times(lanes * apart), at);
+            let pick = |lane| if step < 0 { lanes - 1 - lane } else { lane } * apart + if aligned { skip } else { 0 };
+            if step == size.into() { all } else { self.w.shuffle(all, all, (0..lanes).map(pick)) }
+        };
+        fields.iter().map(load).collect()
+    }
+
+    /// Idle lanes read the first element. It exists, because an active lane has passed its checks.
+    fn gather(&mut self, address: &Address, fields: &[Field]) -> Vec<Reg> {
+        let Scattered { base, offsets, scale } = self.scattered(address);
+        let mask = self.active();
+        if let [field] = fields
+            && self.plan.isa == Isa::Avx512
+            && field.elem().size() >= 4
+        {
+            let (ty, base) = (field.elem().times(self.lanes), self.field(base, field.offset));
+            let operands = [self.w.index(base, offsets, scale), Reg::i32(1), self.flags(mask), Reg::int(ty, 0)];
+            let name = format!("llvm.masked.gather.{}.{}", ty.suffix(), operands[0].ty.suffix());
+            let call = self.w.call(&ty.to_string(), &name, &operands);
+            return vec![self.w.inst(ty, format_args!("call {call}"))];
+        }
+        let offsets = match offsets.ty == mask.ty {
+            true => self.w.binary("and", offsets, mask),
+            false => self.blend(mask, offsets, Reg::int(offsets.ty, 0)),
+        };
+        let (offsets, lanes) = (self.spread(offsets, &mut 0), self.lanes);
+        let element = |lane: u32| {
+            let offset = self.pick(offsets, Reg::i64(lane.into()));
+            self.w.index(base, offset, scale)
+        };
+        let elements: Vec<_> = (0..lanes).map(element).collect();
+        self.transpose(&elements, fields)
+    }
+
+    /// Loads the fields from one element for each lane. It may read up to 15 bytes past a field.
+    fn transpose(&mut self, elements: &[Reg], mut fields: &[Field]) -> Vec<Reg> {
+        let mut vectors = Vec::new();
+        while let [first, rest @ ..] = fields {
+            let word = if first.elem().size() == 8 { Elem::F64 } else { Elem::F32 };
+            let start = first.offset;
+            let fits = |field: &&Field| {
+                let (at, size) = (field.offset - start, field.elem().size());
+                size.max(4) == word.size() && at + size <= 16 && at % word.size() + size <= word.size()
+            };
+            let together = 1 + rest.iter().take_while(fits).count();
+            let count = (fields[together - 1].offset - start) / word.size() + 1;
+            let words = self.load_words(elements, start, word.times(count.next_power_of_two()));
+            for field in &fields[..together] {
+                let at = field.offset - start;
+                let mut value = words[(at / word.size()) as usize];
+                if field.elem().size() < 4 {
+                    let bits = self.w.bitcast(value, value.ty.with_elem(Elem::I32));
+                    let low = self.w.binary("lshr", bits, Reg::int(bits.ty, (at % 4 * 8).into()));
+                    value = self.w.convert("trunc", low, Elem::integer(field.elem().bits()));
+                }
+                vectors.push(self.w.bitcast(value, value.ty.with_elem(field.elem())));
+            }
+            fields = &fields[together..];
+        }
+        vectors
+    }
+
+    /// Loads a `row` at `offset` in each element, and returns the columns.
+    fn load_words(&mut self, elements: &[Reg], offset: u32, row: Ty) -> Vec<Reg> {
+        let load = |&element: &Reg| {
+            let at = self.field(element, offset);
+            self.w.load(row, at)
+        };
+        let rows: Vec<_> = elements.iter().map(load).collect();
+        if row.lanes == 1 {
+            let empty = Reg::poison(row.with_lanes(self.lanes));
+            return vec![(0..).zip(rows).fold(empty, |vector, (lane, value)| self.w.insert(vector, value, lane))];
+        }
+        // Shuffles are cheap within 16 bytes, so each such part of a register is transposed on its own.
+        let (part, register) = (16 / row.elem.size(), (4 * self.plan.isa.lanes() / row.elem.size()).min(self.lanes));
+        let mut columns = vec![Vec::new(); row.lanes as usize];
+        for rows in rows.chunks(register as usize) {
+            let per_part = (part / row.lanes) as usize;
+            let mut registers: Vec<_> = (0..row.lanes as usize)
+                .map(|index| {
+                    let parts = rows.chunks(part as usize).flat_map(|rows| &rows[index * per_part..][..per_part]);
+                    self.w.concatenate(&parts.copied().collect::<Vec<_>>())
+                })
+                .collect();
+            // Each round takes the even and the odd words of a pair of registers.
+            for _ in 0..row.lanes.ilog2() {
+                let pick = |lane: u32, odd: u32| {
+                    let (start, at) = (lane / part * part, lane % part * 2 + odd);
+                    start + at % part + at / part * register
+                };
+                let pairs = (0..2).flat_map(|odd| registers.chunks(2).map(move |pair| (pair[0], pair[1], odd)));
+                registers =
+                    pairs.map(|(a, b, odd)| self.w.shuffle(a, b, (0..register).map(|i| pick(i, odd)))).collect();
+            }
+            columns.iter_mut().zip(registers).for_each(|(column, register)| column.push(register));
+        }
+        columns.iter().map(|column| self.w.concatenate(column)).collect()
+    }
+}

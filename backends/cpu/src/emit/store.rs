@@ -1,0 +1,138 @@
+//! Stores. They never touch an idle lane's memory, which may be another worker's to write.
+
+use std::mem::offset_of;
+
+use umbel_ir::{Inst, InstKind, Place, Root, Scalar};
+
+use super::{
+    Emitter,
+    address::{Address, Run},
+    reg::{Elem, Reg, Ty},
+    writer::{Block, Odds},
+};
+use crate::{
+    abi::{Slot, Usage},
+    isa::Isa,
+};
+
+impl Emitter<'_> {
+    /// Emits stores to distinct fields of one element, of which `place` is the first.
+    pub(super) fn store(&mut self, place: &Place, stores: &[&Inst]) {
+        let (mut fields, mut address) = (Vec::new(), None);
+        for inst in stores {
+            let InstKind::Store(place, value) = &inst.kind else { continue };
+            let (element, offset) = self.address(place, value.ty());
+            let mut reg = self.reg(&self.value(*value));
+            if value.ty() == Scalar::Bool {
+                reg = self.cast(reg, Scalar::Bool, Scalar::U8);
+            }
+            fields.push((offset, reg));
+            address = Some(element);
+        }
+        let Some(address) = address else { return };
+        fields.sort_by_key(|&(offset, _)| offset);
+        if address.terms.is_empty() {
+            return self.store_once(address.base, &fields);
+        }
+
+        let done = self.w.new_block();
+        let size = fields[0].1.ty.elem.size();
+        let packed =
+            (0..).zip(&fields).all(|(i, (at, value))| *at == fields[0].0 + i * size && value.ty.elem.size() == size);
+        if let Some(run) = self.run(&address).filter(|run| packed && run.step == i64::from(size) * fields.len() as i64)
+        {
+            let edge = self.w.new_block();
+            self.store_run(place.root, &run, &fields, done, edge);
+            self.w.enter(edge);
+        }
+        self.store_lanes(&address, &fields);
+        self.w.jump(done);
+        self.w.enter(done);
+    }
+
+    /// Every lane has the same address, so one of them stores.
+    fn store_once(&mut self, element: Reg, fields: &[(u32, Reg)]) {
+        for &(offset, mut value) in fields {
+            if value.ty.lanes > 1 {
+                let lane = self.first_lane();
+                value = self.w.extract(value, lane);
+            }
+            let at = self.field(element, offset);
+            self.w.store(value, at);
+        }
+    }
+
+    fn store_lanes(&mut self, address: &Address, fields: &[(u32, Reg)]) {
+        let mut used = 0;
+        let values: Vec<_> = fields.iter().map(|&(offset, value)| (offset, self.spread(value, &mut used))).collect();
+        self.for_each_address(address, used, |this, lane, element| {
+            for (offset, value) in values {
+                let (value, at) = (this.pick(value, lane), this.field(element, offset));
+                this.w.store(value, at);
+            }
+        });
+    }
+
+    /// Stores fields that fill a run without a gap, and goes to `done`; or goes to `edge` if it cannot.
+    fn store_run(&mut self, root: Root, run: &Run, fields: &[(u32, Reg)], done: Block, edge: Block) {
+        self.w.proceed_if(run.holds, edge, Odds::Likely);
+        let (mut vector, at) = (self.interleave(fields), self.field(run.first, fields[0].0));
+        if let Root::Local(_) = root {
+            let (mask, earlier) = (self.active(), self.w.load(vector.ty, at));
+            vector = self.blend(mask, vector, earlier);
+            self.w.store(vector, at);
+            return self.w.jump(done);
+        }
+
+        let (all, partial) = (self.all_active(), self.w.new_block());
+        self.w.proceed_if(all, partial, Odds::Likely);
+        if let Root::Resource(param) = root
+            && self.plan.usage[param.index()] == Usage::Output
+            && vector.ty.size().is_multiple_of(64)
+        {
+            let cached = self.slot_field(param, offset_of!(Slot, cached), Ty::I32);
+            let low = self.w.convert("ptrtoint", at, Elem::I32);
+            let misalignment = self.w.binary("and", low, Reg::i32(15));
+            let objection = self.w.binary("or", misalignment, cached);
+            let (streams, plain) = (self.w.compare("icmp eq", objection, Reg::i32(0)), self.w.new_block());
+            self.w.proceed_if(streams, plain, Odds::Even);
+            // Volatile, or LLVM would merge it with the plain store.
+            self.w.line(format_args!("store volatile {vector}, {at}, align 16, !nontemporal !2"));
+            self.w.jump(done);
+            self.w.enter(plain);
+        }
+        self.w.store(vector, at);
+        self.w.jump(done);
+
+        self.w.enter(partial);
+        let maskable = self.plan.isa == Isa::Avx512 || self.plan.isa == Isa::Avx2 && vector.ty.elem.size() >= 4;
+        if !maskable || fields.len() > 1 {
+            return self.w.jump(edge);
+        }
+        let mask = self.active();
+        let operands = [vector, at, Reg::i32(1), self.flags(mask)];
+        let call = self.w.call("void", &format!("llvm.masked.store.{}.p0", vector.ty.suffix()), &operands);
+        self.w.line(format_args!("call {call}"));
+        self.w.jump(done);
+    }
+
+    /// The first lane's fields, then the second's, and so on.
+    fn interleave(&mut self, fields: &[(u32, Reg)]) -> Reg {
+        let (lanes, count) = (self.lanes, fields.len() as u32);
+        let elem = match fields[0].1.ty.elem {
+            Elem::F16 => Elem::I16,
+            elem => elem,
+        };
+        let widen = |&(_, value): &(u32, Reg)| {
+            let vector = if value.ty.lanes == 1 { self.w.splat(value, lanes) } else { value };
+            self.w.bitcast(vector, elem.times(lanes))
+        };
+        let mut vectors: Vec<_> = fields.iter().map(widen).collect();
+        if count == 1 {
+            return vectors[0];
+        }
+        vectors.resize(fields.len().next_power_of_two(), Reg::poison(vectors[0].ty));
+        let all = self.w.concatenate(&vectors);
+        self.w.shuffle(all, Reg::poison(all.ty), (0..lanes * count).map(|at| at % count * lanes + at / count))
+    }
+}

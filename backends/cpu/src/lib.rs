@@ -1,0 +1,21 @@
+//! The `cpu` device. It depends only on the IR and the contract.
+//!
+//! A lowered kernel takes these steps:
+//!
+//! 1. `plan` decides how threads map to vector lanes, and `divergence` finds what differs between lanes.
+//! 2. `emit` writes LLVM IR that runs one *warp* (a few vectors of threads) at a time. Start reading there.
+//! 3. `llvm` turns that into an object file, and `link` into position-independent code that needs no LLVM.
+//! 4. `run` maps the code, and spreads dispatches over a pool of threads.
+
+mod abi;
+mod counted;
+mod device;
+mod divergence;
+mod emit;
+mod isa;
+mod link;
+mod llvm;
+mod plan;
+mod run;
+
+pub use device::Cpu;
