@@ -9,7 +9,7 @@ pub(crate) const MAX_LANES: u32 = 64;
 pub(crate) const PADDING: usize = 64;
 
 /// The entry's symbol.
-pub(crate) const ENTRY: &str = "kernel";
+pub(crate) const ENTRY: &str = "run";
 
 /// Runs the threads from `x` up to `end` of row `y` (or of the tiles that start at that row) in slice `z`. A kernel
 /// that observes blocks runs block (`x`, `y`, `z`) instead. It returns a [`Status`].

@@ -39,7 +39,8 @@ pub(crate) fn link(object: &[u8]) -> Result<Linked> {
         };
         symbols.insert(symbol.index(), address);
     }
-    linked.entry = symbols[&file.symbol_by_name(ENTRY).ok_or("there is no entry")?.index()];
+    linked.entry =
+        *file.symbol_by_name(ENTRY).and_then(|entry| symbols.get(&entry.index())).ok_or("there is no entry")?;
 
     for section in file.sections() {
         let Some(start) = starts.get(&section.index()) else { continue };
