@@ -19,5 +19,5 @@ mod staging;
 mod stream;
 
 pub use device::{CudaBackend, CudaDevice, export_ptx, export_source, target};
-pub use native::{NativeArgument, NativeKernel, NativeLaunch};
+pub use native::{NativeArgument, NativeKernel, NativeLaunch, native_ptx};
 pub use stream::{CudaStream, Timestamp};

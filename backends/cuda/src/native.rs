@@ -8,6 +8,7 @@ use umbel_backend::{Binding, Device, Error, Result};
 use crate::{
     CudaDevice, CudaStream,
     memory::use_binding,
+    nvrtc::Compiler,
     shader::{Function, MAX_BLOCK, MAX_GRID, Module, fits},
 };
 
@@ -30,6 +31,16 @@ pub enum NativeArgument<'a> {
     Pointer(Binding<'a>),
 }
 
+/// CUDA C as PTX for a compute capability (90 is 9.0). It needs only NVRTC.
+pub fn native_ptx(source: &str, options: &[&str], capability: u32) -> Result<String> {
+    Ok(Compiler::for_ptx(capability)?.compile(source, options).map_err(blame_the_code)?.ptx)
+}
+
+/// When a compiler refuses the user's own code, that is no bug of Umbel's.
+fn blame_the_code(error: Error) -> Error {
+    if let Error::Internal(message) = error { Error::Config(message) } else { error }
+}
+
 /// An entry point of the user's own CUDA C or PTX.
 pub struct NativeKernel {
     name: String,
@@ -42,7 +53,7 @@ pub struct NativeKernel {
 impl NativeKernel {
     /// The `extern "C" __global__` function `name`, compiled with NVRTC's defaults and then `options`.
     pub fn from_source(device: &CudaDevice, source: &str, name: &str, options: &[&str]) -> Result<Self> {
-        let image = device.compiler.compile(source, options)?.image;
+        let image = device.compiler.compile(source, options).map_err(blame_the_code)?.image;
         // SAFETY: NVRTC has just made it.
         Self::new(device, unsafe { Module::load(&device.pool.context, &image)? }, name)
     }
@@ -53,7 +64,11 @@ impl NativeKernel {
         let text = CString::new(format!("/* PTX */ {ptx}"));
         let text = text.map_err(|_| Error::Config("PTX cannot hold a zero byte".into()))?;
         // SAFETY: it is text that ends in a zero byte.
-        Self::new(device, unsafe { Module::load(&device.pool.context, text.as_bytes_with_nul())? }, name)
+        Self::new(
+            device,
+            unsafe { Module::load(&device.pool.context, text.as_bytes_with_nul()) }.map_err(blame_the_code)?,
+            name,
+        )
     }
 
     fn new(device: &CudaDevice, module: Module, name: &str) -> Result<Self> {
