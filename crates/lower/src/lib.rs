@@ -1,7 +1,7 @@
 //! Turns a traced kernel into what a back end compiles. It depends on the IR and the language, and on no back end.
 //! Start reading at [`lower`], which is the list of passes.
 
-use umbel_ir::{Kernel, Site, Target, passes};
+use umbel_ir::{Kernel, Site, Target, passes, passes::Stage};
 
 /// A hash of this crate's source, for the kernel cache.
 pub const SOURCE_HASH: &str = env!("UMBEL_SOURCE_HASH");
@@ -25,17 +25,48 @@ pub struct Error {
     pub site: Site,
 }
 
-/// Lowers a verified kernel for a target.
-pub fn lower(kernel: &Kernel, target: &Target) -> Result<Lowered, Error> {
-    let mut kernel = kernel.clone();
-    if !target.interprets {
-        passes::inline(&mut kernel);
-        passes::insert_checks(&mut kernel);
-        passes::flatten_arrays(&mut kernel);
-        passes::pack_images(&mut kernel);
-        passes::promote_locals(&mut kernel.main);
-        passes::guard_integers(&mut kernel.main);
-        passes::renumber(&mut kernel.main);
+/// Each round can open the way for another: an unrolled loop lets a local be promoted, which makes the bound of a
+/// second loop constant, and so on. Few kernels use more than three.
+const MAX_ROUNDS: usize = 6;
+
+/// Lowers a verified kernel for a target, in time linear in its size.
+pub fn lower(traced: &Kernel, target: &Target) -> Result<Lowered, Error> {
+    let mut lowered = Lowered { kernel: traced.clone(), axes: [0, 1, 2] };
+    if target.interprets {
+        return Ok(lowered);
     }
-    Ok(Lowered { kernel, axes: [0, 1, 2] })
+    let kernel = &mut lowered.kernel;
+    let tidy = |kernel: &mut Kernel, stage| {
+        passes::simplify(kernel, target, stage);
+        passes::remove_dead_code(&mut kernel.main);
+    };
+
+    passes::inline(kernel);
+    passes::insert_checks(kernel);
+    passes::flatten_arrays(kernel);
+    passes::pack_images(kernel);
+    passes::promote_locals(&mut kernel.main);
+
+    for _ in 0..MAX_ROUNDS {
+        tidy(kernel, Stage::Early);
+        let main = &mut kernel.main;
+        let changed = passes::promote_locals(main) | passes::merge_exits(main) | passes::unroll_loops(main);
+        if !(changed || passes::select_elements(main) && passes::promote_locals(main)) {
+            break;
+        }
+    }
+    if kernel.options.fast_math {
+        passes::share_reciprocals(&mut kernel.main);
+    }
+    passes::hoist_invariants(kernel);
+    tidy(kernel, Stage::Early);
+    if !traced.observes_blocks() {
+        lowered.axes = passes::orient(kernel);
+    }
+
+    if passes::guard_integers(&mut kernel.main) {
+        tidy(kernel, Stage::Late);
+    }
+    passes::renumber(&mut kernel.main);
+    Ok(lowered)
 }

@@ -3,9 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::rewrite::take_body;
-use crate::{
-    Builder, Exit, Function, Inst, InstKind, Label, LocalId, Region, Root, Value, Values, Var, Variable,
-};
+use crate::{Builder, Exit, Function, Inst, InstKind, Label, LocalId, Region, Root, Value, Values, Var, Variable};
 
 /// Gives new names in `function` to the variables, labels and locals that some code defines. The names that the code
 /// only uses are left alone.

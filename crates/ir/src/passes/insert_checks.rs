@@ -40,7 +40,10 @@ pub fn insert_checks(kernel: &mut Kernel) {
                         check_coords(out, param, &place.coords, write);
                     }
                 }
-                place.indices.iter().for_each(|index| check_below(out, index.value, index.len.into(), FaultKind::Index));
+                place
+                    .indices
+                    .iter()
+                    .for_each(|index| check_below(out, index.value, index.len.into(), FaultKind::Index));
             }
         }
         out.push(inst);

@@ -4,19 +4,37 @@
 //! Each takes time in proportion to the size of its input and output, for a given depth of nesting.
 
 mod copy;
+mod cost;
+mod effects;
 mod flatten_arrays;
 mod guard_integers;
+mod hoist_invariants;
 mod inline;
 mod insert_checks;
+mod merge_exits;
+mod orient;
 mod pack_images;
 mod promote_locals;
+mod remove_dead_code;
 mod rewrite;
+mod select_elements;
+mod share_reciprocals;
+mod simplify;
+mod unroll_loops;
 
 pub use copy::{paste, renumber};
 pub use flatten_arrays::flatten_arrays;
 pub use guard_integers::guard_integers;
+pub use hoist_invariants::hoist_invariants;
 pub use inline::inline;
 pub use insert_checks::insert_checks;
+pub use merge_exits::merge_exits;
+pub use orient::orient;
 pub use pack_images::pack_images;
 pub use promote_locals::promote_locals;
+pub use remove_dead_code::remove_dead_code;
 pub use rewrite::{Rewriter, rewrite};
+pub use select_elements::select_elements;
+pub use share_reciprocals::share_reciprocals;
+pub use simplify::{Stage, simplify};
+pub use unroll_loops::unroll_loops;

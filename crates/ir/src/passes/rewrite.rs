@@ -35,7 +35,8 @@ impl Replacements {
 
 /// Takes a function's body out, so that a pass can hold it while it makes variables and labels.
 pub(super) fn take_body(function: &mut Function) -> Region {
-    let empty = Region { label: function.body.label, params: [].into_iter().collect(), insts: vec![], exit: Exit::Unreachable };
+    let empty =
+        Region { label: function.body.label, params: [].into_iter().collect(), insts: vec![], exit: Exit::Unreachable };
     mem::replace(&mut function.body, empty)
 }
 
