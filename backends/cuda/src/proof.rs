@@ -10,7 +10,10 @@ use std::ptr;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use umbel_ir::{ArgumentLayout, Constant, Exit, Id, Inst, InstKind, Kernel, Op, Region, Root, Scalar, Value, Var};
+use umbel_ir::{
+    ArgumentLayout, Constant, Descriptor, Exit, Id, Inst, InstKind, Kernel, Op, ParamKind, Place, Region, Root, Scalar,
+    Value, Var,
+};
 
 /// The most values looked at for one check, which keeps compiling linear.
 const FUEL: u32 = 200;
@@ -139,16 +142,17 @@ impl Proof {
     }
 }
 
-/// A kernel's proof, and the checks that pass wherever it holds.
+/// A kernel's proof, and what follows wherever it holds.
 #[derive(Default)]
 pub(crate) struct Proved {
     pub proof: Proof,
-    checks: FxHashSet<*const Inst>,
+    settled: FxHashSet<*const Inst>,
 }
 
 impl Proved {
-    pub fn covers(&self, check: &Inst) -> bool {
-        self.checks.contains(&ptr::from_ref(check))
+    /// Whether a check passes, or a load gives 0.
+    pub fn settles(&self, inst: &Inst) -> bool {
+        self.settled.contains(&ptr::from_ref(inst))
     }
 }
 
@@ -201,6 +205,7 @@ impl<'k> Prover<'k> {
         for inst in &region.insts {
             match &inst.kind {
                 InstKind::Check { ok, .. } => self.check(inst, *ok),
+                InstKind::Load(place) => self.load(inst, place),
                 InstKind::If { condition, then, otherwise } => {
                     self.assuming(*condition, true, |prover| prover.region(then));
                     self.assuming(*condition, false, |prover| prover.region(otherwise));
@@ -235,10 +240,23 @@ impl<'k> Prover<'k> {
             });
         let proof = &mut self.proved.proof;
         if is_claimed && proof.steps.len() <= MAX_STEPS {
-            self.proved.checks.insert(inst);
+            self.proved.settled.insert(inst);
         } else {
             proof.claims.truncate(claims);
             proof.steps.drain(steps..).for_each(|step| _ = self.numbers.remove(&step));
+        }
+    }
+
+    /// An array starts at the start of its range unless it is reversed, so that need not be added to every index.
+    fn load(&mut self, inst: &Inst, place: &Place) {
+        if let Root::Argument(param) = place.root
+            && let ParamKind::Array { rank, .. } = self.kernel.params[param.index()].kind
+            && *place == Place::fixed(place.root, Descriptor::first(rank))
+        {
+            let first = Step::Argument(self.offsets[param.index()] + place.offset, Scalar::U32 as u8);
+            let claim = (self.step(first, true, true).step, Relation::AtMost, self.fixed(0, 0).step);
+            self.proved.proof.claims.push(claim);
+            self.proved.settled.insert(inst);
         }
     }
 

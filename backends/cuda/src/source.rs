@@ -99,22 +99,22 @@ pub(crate) fn generate(kernel: &Kernel) -> Result<Source> {
     text.line(format!("// Launch `{name}` in blocks of {block}, with {} bytes of shared memory.", memory.shared_size));
     let parts = [
         (true, include_str!("source/prelude.cuh")),
+        (!kernel.shared.is_empty(), include_str!("source/shared.cuh")),
         (survey.has_halves, include_str!("source/half.cuh")),
         (survey.has_warps, include_str!("source/warp.cuh")),
     ];
     parts.iter().filter(|(is_needed, _)| *is_needed).for_each(|(_, part)| text.line(format!("\n{}", part.trim_end())));
     text.line(format!("\nstruct alignas(8) Arguments {{ u8 bytes[{argument_size}]; }};"));
-    memory.write_globals(&mut text);
+    memory.write_tables(&mut text);
 
     let (parameters, pointers) = memory.parameters();
     text.line(
         "\n// With `proved`, the host has shown that this dispatch meets everything that is skipped or assumed for it.",
     );
+    text.line("template <bool proved>");
     text.locate(Default::default());
-    text.open(format!(
-        "INLINE void body(const bool proved, const Arguments& arguments, const Launch& launch{parameters})"
-    ));
-    memory.write_pointers(&mut text);
+    text.open(format!("INLINE void body(const Arguments& arguments, const Launch& launch{parameters})"));
+    memory.write_declarations(&mut text);
     write_ids(&mut text, flat_axes, memory.shared_size);
     let faults = flow::write_body(kernel, &memory, &proved, &mut text)?;
     text.close();
@@ -122,12 +122,10 @@ pub(crate) fn generate(kernel: &Kernel) -> Result<Source> {
     let bounds =
         fixed_block.map_or(String::new(), |block| format!("__launch_bounds__({}) ", block.iter().product::<u32>()));
     let mut write_entry = |name: &str, proved: bool| {
-        text.line("");
+        text.line(format!("\nextern \"C\" __global__ void {bounds}{name}("));
         text.locate(Default::default());
-        text.open(format!(
-            "extern \"C\" __global__ void {bounds}{name}(const __grid_constant__ Arguments arguments, const Launch launch{parameters})"
-        ));
-        text.statement(format!("body({proved}, arguments, launch{pointers});"));
+        text.open(format!("    const __grid_constant__ Arguments arguments, const Launch launch{parameters})"));
+        text.statement(format!("body<{proved}>(arguments, launch{pointers});"));
         text.close();
     };
     write_entry(&name, false);
@@ -151,25 +149,18 @@ pub(crate) fn generate(kernel: &Kernel) -> Result<Source> {
 /// memory.
 fn write_ids(text: &mut Text<'_>, flat_axes: [bool; 3], shared_size: u32) {
     if shared_size > 0 {
-        text.statement("const u32 threads = blockDim.x * blockDim.y * blockDim.z;".into());
-        text.statement(
-            "const u32 thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);".into(),
-        );
-        text.statement(format!(
-            "for (u32 i = thread; i < {}; i += threads) shared_memory[i] = {{}};",
-            shared_size / 16
-        ));
-        text.statement("__syncthreads();".into());
+        text.statement(format!("zero_shared_memory({});", shared_size / 16));
     }
     for (index, axis) in AXES.into_iter().enumerate() {
-        let (unless_flat, if_not_flat) = if flat_axes[index] { ("proved ? 0 : ", "!proved && ") } else { ("", "") };
-        text.statement(format!(
-            "const u32 block_{axis} = blockIdx.{axis} + (proved ? 0 : launch.first_block[{index}]);"
-        ));
-        text.statement(format!("const u32 {axis} = {unless_flat}block_{axis} * blockDim.{axis} + threadIdx.{axis};"));
+        let (launch, is_flat) = (format!("launch.first_block[{index}]"), flat_axes[index]);
+        let position = format!("block_{axis} * blockDim.{axis} + threadIdx.{axis}");
+        text.statement(format!("const u32 block_{axis} = blockIdx.{axis} + (proved ? 0 : {launch});"));
+        text.statement(format!("const u32 {axis} = {}{position};", if is_flat { "proved ? 0 : " } else { "" }));
         // In the last block of a dispatch of nearly 2^32 threads, a position can wrap.
-        text.statement(format!(
-            "if (({if_not_flat}{axis} >= launch.size[{index}]) || (!proved && {axis} < threadIdx.{axis})) return;"
-        ));
+        let (is_past, has_wrapped) = (format!("{axis} >= launch.size[{index}]"), format!("{axis} < threadIdx.{axis}"));
+        text.statement(match is_flat {
+            true => format!("if (!proved && ({is_past} || {has_wrapped})) return;"),
+            false => format!("if ({is_past} || (!proved && {has_wrapped})) return;"),
+        });
     }
 }

@@ -239,7 +239,9 @@ impl Writer<'_, '_> {
             self.instruction(inst, Context { warp_follows, ..context }, is_last)?;
         }
         let Some(target) = target else {
-            self.text.statement("return;".into());
+            if self.scopes.len() > 1 {
+                self.text.statement("return;".into());
+            }
             return Ok(());
         };
         for (variable, &value) in self.scopes[target].variables.iter().zip(region.exit.values()) {
@@ -258,6 +260,9 @@ impl Writer<'_, '_> {
             InstKind::Op(op, operands) => operation(*op, operands, ty())?,
             InstKind::Id(id) => id_expression(*id),
             InstKind::Load(place) if ty() == Scalar::Bool => format!("{} != 0", self.memory.lvalue(place, ty())),
+            InstKind::Load(place) if self.proved.settles(inst) => {
+                format!("proved ? 0 : {}", self.memory.lvalue(place, ty()))
+            }
             InstKind::Load(place) => self.memory.lvalue(place, ty()),
             InstKind::Atomic { op, place, value } => atomic(*op, &self.memory.lvalue(place, ty()), *value)?,
             InstKind::Warp(op, value) => warp(*op, *value)?,
@@ -266,7 +271,7 @@ impl Writer<'_, '_> {
                 format!("{} = {};", self.memory.lvalue(place, value.ty()), operand(*value))
             }
             InstKind::Check { ok, fault, values } => {
-                let is_proved = self.proved.covers(inst);
+                let is_proved = self.proved.settles(inst);
                 let condition = format!("{}!{}", if is_proved { "!proved && " } else { "" }, operand(*ok));
                 self.fault_if(&condition, is_proved, *fault, inst, *values)
             }

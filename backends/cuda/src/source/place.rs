@@ -1,5 +1,7 @@
 //! Memory in C++: how each root is declared, and the expression for a place in it.
 
+use std::collections::BTreeSet;
+
 use umbel_ir::{ArgumentLayout, Kernel, Layout, LocalId, ParamId, Place, Root, Scalar, Value};
 
 use super::{
@@ -9,6 +11,8 @@ use super::{
 
 /// The most bytes that one instruction loads or stores.
 const WIDEST_ACCESS: u32 = 16;
+/// A larger element is seldom moved whole.
+const LARGEST_WIDE: u32 = 256;
 
 /// The type that a scalar has in memory. A `bool` may be any byte there.
 fn stored(ty: Scalar) -> Scalar {
@@ -55,8 +59,53 @@ struct Resource {
     param: ParamId,
     array: Array,
     is_restricted: bool,
-    /// What the proved entry takes its address to be a multiple of, so that an element's fields move together.
-    wide_alignment: Option<u32>,
+    /// For elements whose size lets their fields move together, if the buffer starts at a multiple of that size.
+    wide: Option<Wide>,
+}
+
+/// An element as a union of arrays, one for each of its types. The proved entry aligns it more than its fields need.
+struct Wide {
+    size: u32,
+    alignment: u32,
+    types: BTreeSet<Scalar>,
+}
+
+impl Wide {
+    fn of(element: &Layout) -> Option<Self> {
+        let (size, mut types) = (element.size(), BTreeSet::new());
+        if !(2..=LARGEST_WIDE).contains(&size) {
+            return None;
+        }
+        element.for_each_scalar(&mut |_, ty| _ = types.insert(stored(ty)));
+        let alignment = 1 << (size | WIDEST_ACCESS).trailing_zeros();
+        types.iter().any(|ty| ty.size() < alignment).then_some(Self { size, alignment, types })
+    }
+}
+
+impl Resource {
+    fn new(kernel: &Kernel, id: ParamId, has_barrier: bool) -> Option<Self> {
+        let param = &kernel.params[id.index()];
+        let element = param.element()?;
+        let unit = sole_type(&element);
+        let others = (0..).map(ParamId).zip(&kernel.params);
+        let aliases = others.filter(|&(other, _)| other != id && kernel.alias_group(other) == kernel.alias_group(id));
+        let aliases: Vec<_> = aliases.map(|(_, alias)| alias).collect();
+        let is_contested = aliases.iter().any(|alias| alias.writable || param.writable);
+        // C++ takes accesses of different types to be of different memory, unless they are volatile.
+        let is_punned = |other: Layout| other != element && (unit.is_none() || sole_type(&other) != unit);
+        let qualifier = match aliases.iter().filter_map(|alias| alias.element()).any(is_punned) {
+            true if is_contested => "volatile ",
+            _ if param.writable => "",
+            _ => "const ",
+        };
+        Some(Self {
+            param: id,
+            array: Array { name: format!("p{}_{}", id.0, identifier(&param.name)), sole_type: unit, qualifier },
+            // `__restrict__` would also promise that no other thread changes the memory across a barrier.
+            is_restricted: !(is_contested || param.writable && has_barrier),
+            wide: Wide::of(&element).filter(|_| !is_contested),
+        })
+    }
 }
 
 /// The roots of one kernel.
@@ -71,43 +120,12 @@ pub(super) struct Memory<'k> {
 
 impl<'k> Memory<'k> {
     pub fn new(kernel: &'k Kernel, has_barrier: bool) -> Self {
-        let params = || (0..).map(ParamId).zip(&kernel.params);
-        let resources = params().filter_map(|(id, param)| {
-            let element = param.element()?;
-            let group: Vec<_> =
-                params().filter(|&(other, _)| kernel.alias_group(other) == kernel.alias_group(id)).collect();
-            let is_changed = group.iter().any(|(_, member)| member.writable);
-            let sole_type = sole_type(&element);
-            // C++ takes accesses of different types to be of different memory, unless they are volatile.
-            let is_punned = group.len() > 1
-                && group.iter().any(|(_, member)| {
-                    member.element().is_some_and(|other| {
-                        other != element && (sole_type.is_none() || self::sole_type(&other) != sole_type)
-                    })
-                });
-            let qualifier = if is_changed && is_punned {
-                "volatile "
-            } else if param.writable {
-                ""
-            } else {
-                "const "
-            };
-            let alignment = 1 << (element.size() | WIDEST_ACCESS).trailing_zeros();
-            Some(Resource {
-                param: id,
-                array: Array { name: format!("p{}_{}", id.0, identifier(&param.name)), sole_type, qualifier },
-                // `__restrict__` would also promise that no other thread changes the memory across a barrier.
-                is_restricted: !is_changed || group.len() == 1 && !has_barrier,
-                wide_alignment: (!matches!(element, Layout::Scalar(_))
-                    && alignment > sole_type.map_or(1, Scalar::size))
-                .then_some(alignment),
-            })
-        });
+        let resources =
+            (0..kernel.params.len() as u32).filter_map(|id| Resource::new(kernel, ParamId(id), has_barrier));
         let mut end = 0u32;
         let shared_offsets = kernel.shared.iter().map(|variable| {
-            let size = variable.layout.size();
             let offset = end.next_multiple_of(variable.layout.align().min(WIDEST_ACCESS));
-            end = offset + size;
+            end = offset + variable.layout.size();
             offset
         });
         Self {
@@ -120,7 +138,7 @@ impl<'k> Memory<'k> {
     }
 
     pub fn alignments(&self) -> Vec<u32> {
-        self.resources.iter().map(|resource| resource.wide_alignment.unwrap_or(1)).collect()
+        self.resources.iter().map(|resource| resource.wide.as_ref().map_or(1, |wide| wide.alignment)).collect()
     }
 
     /// The resources as a function's parameters and as a call's arguments, each after a comma.
@@ -132,10 +150,7 @@ impl<'k> Memory<'k> {
         both.unzip()
     }
 
-    pub fn write_globals(&self, text: &mut Text<'_>) {
-        if !self.kernel.shared.is_empty() {
-            text.line("struct alignas(16) Chunk { u8 bytes[16]; };\nextern __shared__ Chunk shared_memory[];");
-        }
+    pub fn write_tables(&self, text: &mut Text<'_>) {
         for (index, table) in self.kernel.tables.iter().enumerate() {
             text.line(format!("static __device__ const u64 table{index}[] = {{"));
             for row in table.bytes.chunks(48) {
@@ -146,22 +161,17 @@ impl<'k> Memory<'k> {
         }
     }
 
-    pub fn write_pointers(&self, text: &mut Text<'_>) {
-        for Resource { array, wide_alignment, .. } in &self.resources {
-            if let Some(alignment) = wide_alignment {
-                let (name, pointer) = (&array.name, array.pointer());
-                text.statement(format!(
-                    "if (proved) {name} = ({pointer})__builtin_assume_aligned((const void*){name}, {alignment});"
-                ));
-            }
+    /// What the body starts with.
+    pub fn write_declarations(&self, text: &mut Text<'_>) {
+        for Resource { param, wide, .. } in &self.resources {
+            let Some(Wide { size, alignment, types }) = wide else { continue };
+            let natural = types.iter().map(|ty| ty.size()).fold(1, u32::max);
+            let members: String = types.iter().map(|ty| format!("{ty} {ty}s[{}]; ", size / ty.size())).collect();
+            text.line(format!("union alignas(proved ? {alignment} : {natural}) Element{} {{ {members}}};", param.0));
         }
         for (index, offset) in self.shared_offsets.iter().enumerate() {
             let array = self.shared(index);
-            text.statement(format!(
-                "{0} const {1} = ({0})((u8*)shared_memory + {offset});",
-                array.pointer(),
-                array.name
-            ));
+            text.line(format!("{0} const {1} = ({0})((u8*)shared_memory + {offset});", array.pointer(), array.name));
         }
     }
 
@@ -185,13 +195,20 @@ impl<'k> Memory<'k> {
     /// An lvalue of the type that `ty` is stored as.
     pub fn lvalue(&self, place: &Place, ty: Scalar) -> String {
         let bytes = |name: String| Array { name, sole_type: None, qualifier: "const " };
-        let mut offset = u64::from(place.offset);
+        let mut offset = place.offset;
         let array = match place.root {
             Root::Resource(param) => {
-                &self.resources[self.resources.partition_point(|resource| resource.param < param)].array
+                let resource = &self.resources[self.resources.partition_point(|resource| resource.param < param)];
+                let Array { name, qualifier, .. } = &resource.array;
+                if resource.wide.is_some() {
+                    let field = index(self.kernel.terms(place).skip(1), offset, ty.size(), "u");
+                    let (number, element) = (param.0, operand(place.coords[0]));
+                    return format!("(({qualifier}Element{number}*){name})[{element}].{}s[{field}]", stored(ty));
+                }
+                &resource.array
             }
             Root::Argument(param) => {
-                offset += u64::from(self.argument_offsets[param.index()]);
+                offset += self.argument_offsets[param.index()];
                 &bytes("arguments.bytes".into())
             }
             Root::Local(local) => &self.local(local),
@@ -200,26 +217,29 @@ impl<'k> Memory<'k> {
         };
         // Only a resource can be 4 GiB or more.
         let suffix = if matches!(place.root, Root::Resource(_)) { "ull" } else { "u" };
-        let unit = array.unit().size();
-        let mut terms = Vec::new();
-        for (value, stride) in self.kernel.terms(place) {
-            match value {
-                Value::Const(index) => offset = offset.wrapping_add(index.bits() * u64::from(stride)),
-                Value::Var(_)
-                    if stride == unit && place.indices.len() + place.coords.len() == 1 && place.offset == 0 =>
-                {
-                    terms.push(operand(value));
-                }
-                Value::Var(_) => terms.push(format!("{}{suffix} * {}", stride / unit, operand(value))),
-            }
-        }
-        if offset > 0 || terms.is_empty() {
-            terms.push((offset / u64::from(unit)).to_string() + if offset > i32::MAX as u64 { "ull" } else { "" });
-        }
-        let (name, index) = (&array.name, terms.join(" + "));
+        let (name, index) = (&array.name, index(self.kernel.terms(place), offset, array.unit().size(), suffix));
         match array.sole_type {
             Some(_) => format!("{name}[{index}]"),
             None => format!("*({}{}*)({name} + {index})", array.qualifier, stored(ty)),
+        }
+    }
+}
+
+/// An address in bytes as a count of units. `suffix` gives its literals the type that the sum is done in.
+fn index(terms: impl Iterator<Item = (Value, u32)>, offset: u32, unit: u32, suffix: &str) -> String {
+    let (mut fixed, mut varying) = (u64::from(offset), Vec::new());
+    for (value, stride) in terms {
+        match value {
+            Value::Const(index) => fixed = fixed.wrapping_add(index.bits() * u64::from(stride)),
+            Value::Var(_) => varying.push((operand(value), stride / unit)),
+        }
+    }
+    match (&varying[..], fixed / u64::from(unit)) {
+        ([(only, 1)], 0) => only.clone(),
+        (_, fixed) => {
+            let products = varying.iter().map(|(value, stride)| format!("{stride}{suffix} * {value}"));
+            let fixed = (fixed > 0 || varying.is_empty()).then(|| format!("{fixed}{suffix}"));
+            products.chain(fixed).collect::<Vec<_>>().join(" + ")
         }
     }
 }

@@ -17,7 +17,6 @@
 #define __uint_as_float(x) __builtin_bit_cast(float, unsigned(x))
 #define __double_as_longlong(x) __builtin_bit_cast(long long, double(x))
 #define __longlong_as_double(x) __builtin_bit_cast(double, (long long)(x))
-#define __builtin_assume_aligned(pointer, alignment) ((unsigned long)(pointer) % (alignment) ? __builtin_trap(), (void*)0 : (void*)(pointer))
 
 #define MATHS1(name) extern "C" float name##f(float); extern "C" double name(double);
 #define MATHS2(name) extern "C" float name##f(float, float); extern "C" double name(double, double);
