@@ -49,6 +49,8 @@ struct CpuDevice {
     info: DeviceInfo,
     target: Target,
     machine: Machine,
+    /// What LLVM generates. It is the machine's, except in a test of another's vectoriser.
+    isa: Isa,
     pool: Arc<Pool>,
 }
 
@@ -80,7 +82,7 @@ impl CpuDevice {
         info.processors = Some(threads as u32);
         info.memory_granularity = 64;
         info.properties = vec![("isa".into(), isa.name().into()), ("llvm".into(), library.display().to_string())];
-        Ok(Self { info, target: target(machine), machine, pool: Arc::new(Pool::new(threads)) })
+        Ok(Self { info, target: target(machine), machine, isa, pool: Arc::new(Pool::new(threads)) })
     }
 }
 
@@ -92,17 +94,17 @@ fn target(machine: Machine) -> Target {
 }
 
 /// Compiles a lowered kernel. It need not be for this processor.
-fn compile(kernel: &Kernel, machine: Machine, with_listings: bool) -> Result<Compiled> {
+fn compile(kernel: &Kernel, machine: Machine, isa: Isa, with_listings: bool) -> Result<Compiled> {
     let (mut text, header) = emit::module(&Plan::new(kernel, machine));
     // Tuning changes the choice and order of instructions, never which processors can run them.
-    let tuning = if machine.isa.runs_here() { llvm::host_processor()? } else { "generic".into() };
+    let tuning = if isa.runs_here() { llvm::host_processor()? } else { "generic".into() };
     text += &format!("attributes #1 = {{ \"tune-cpu\"=\"{tuning}\" }}\n");
     let mut listings = Vec::new();
     if with_listings {
-        let (assembly, optimised) = llvm::compile(&text, machine.isa, Output::Assembly)?;
+        let (assembly, optimised) = llvm::compile(&text, isa, Output::Assembly)?;
         listings = vec![("ll", optimised), ("s", String::from_utf8_lossy(&assembly).into_owned())];
     }
-    let (object, _) = llvm::compile(&text, machine.isa, Output::Object)?;
+    let (object, _) = llvm::compile(&text, isa, Output::Object)?;
     let code = link(&object).map_err(|error| Error::Internal(format!("the kernel could not be linked: {error}")))?;
     if let Some((name, _)) = code.imports.iter().find(|(name, _)| import_address(name).is_none()) {
         return Err(Error::Internal(format!("the kernel calls `{name}`, which Umbel does not provide")));
@@ -129,7 +131,7 @@ impl Device for CpuDevice {
     }
 
     fn compile(&self, kernel: &Kernel, with_listings: bool) -> Result<Compiled> {
-        compile(kernel, self.machine, with_listings)
+        compile(kernel, self.machine, self.isa, with_listings)
     }
 
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>> {
@@ -140,5 +142,38 @@ impl Device for CpuDevice {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(CpuStream::new(self.pool.clone())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use umbel_conformance::random::{self, Features, Program};
+    use umbel_runtime::{Context, raw::extension::wrap_device};
+
+    use super::*;
+
+    /// No machine runs them all, but any can compile and link for each.
+    #[test]
+    fn random_programs_compile_for_every_instruction_set() {
+        for (isa, seed) in Isa::ALL.into_iter().cycle().zip(0..120) {
+            let machine = Machine { isa, warp_size: 2 * isa.lanes(), fixed_lanes: false };
+            let program = Program::generate(seed, &Features::default());
+            let lowered = umbel_lower::lower(program.kernel(), &target(machine)).unwrap();
+            compile(&lowered.kernel, machine, isa, false)
+                .unwrap_or_else(|error| panic!("{isa:?}, seed {seed}: {error}"));
+        }
+    }
+
+    /// AVX-512 has masks and gathers of its own. LLVM can give them their meaning on any processor.
+    #[test]
+    fn code_shaped_for_avx512_agrees_with_the_reference() {
+        let mut cpu = CpuDevice::new(&Config([("lanes".into(), "16".into())].into())).unwrap();
+        cpu.machine.isa = Isa::Avx512;
+        let config = umbel_runtime::Config::new().with("cache_dir", "off");
+        let context = Context::empty().with_backend(Arc::new(umbel_reference::ReferenceBackend));
+        let reference = context.create_device("reference", &config.clone().with("warp_size", 16)).unwrap();
+        let cpu = wrap_device(Arc::new(cpu), &config).unwrap();
+        let summary = random::run(&cpu, &reference, 0..60, 2, &mut |name, outcome| println!("{name}: {outcome:?}"));
+        assert_eq!(summary.passed, 60);
     }
 }
