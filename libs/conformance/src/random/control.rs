@@ -138,7 +138,7 @@ impl Generator<'_> {
             target.next.clone().filter(|_| continues).unwrap_or((Values::new(), target.results.clone()));
         let (mut values, into_values) = (self.apart(key, |g| g.picks(&types)), self.rng.chance(60));
         if let Some(hash) = self.leftovers(first_known) {
-            match values.iter_mut().find(|value| into_values && value.ty().is_integer()) {
+            match values.iter_mut().find(|value| into_values && value.ty().is_integer() && value.ty().bits() >= 32) {
                 Some(value) => {
                     let hash = self.cast(hash, value.ty());
                     *value = self.op(Op::Xor, [*value, hash]);

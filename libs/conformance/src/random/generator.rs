@@ -150,6 +150,8 @@ pub struct Generator<'a> {
     pub one_suspect: bool,
     /// The last value picked in this statement. Using it again makes patterns such as `(a + b) - b`.
     pub recent: Option<Value>,
+    /// How many uses in a hundred excuse a value from the hash. Hashing shows more, but leaves less to optimise.
+    trust: u32,
     dropped: &'a BTreeSet<u64>,
     parts: Vec<u64>,
 }
@@ -177,7 +179,8 @@ pub fn generate(seed: u64, features: &Features, dropped: &BTreeSet<u64>) -> Prog
         block.or_else(|| rng.chance(10).then(|| rng.one_of(&[[64, 1, 1], [8, 8, 1], [5, 3, 2]])));
     let context = Context { collective: block.is_some(), phase: Phase::Own, ..Context::default() };
     let mut generator = Generator {
-        wants_suspect: rng.chance(20),
+        wants_suspect: rng.chance(22),
+        trust: rng.one_of(&[0, 25, 50, 85]),
         rng,
         features,
         types,
@@ -336,7 +339,7 @@ impl Generator<'_> {
 
     /// One of the known values that pass a test, most likely an unused one.
     pub fn choose(&mut self, test: impl Fn(&Known) -> bool) -> Option<&Known> {
-        let (draw, uses) = (self.rng.u64(..), self.rng.chance(75));
+        let (draw, uses) = (self.rng.u64(..), self.rng.chance(self.trust));
         let allowed = |known: &Known| test(known) && !(self.frame.context.uniform && self.is_varying(known.value));
         let score = |known: &Known| Rng::with_seed(known.key ^ draw).u32(..1 << 24) * if known.unused { 2 } else { 1 };
         let (at, _) = self

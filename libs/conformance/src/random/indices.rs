@@ -109,7 +109,15 @@ impl Generator<'_> {
             self.careless = false;
             // It has no guard, or one for a length that is too great by one.
             let longer = self.op(Op::Add, [stated, 1u32.into()]);
-            let risky = if self.rng.chance(40) { index } else { self.confine(index, len + 1, longer, guards) };
+            let moved = match self.rng.u32(..4) {
+                0 | 1 if self.one_suspect => self.op(Op::Max, [index, stated]),
+                _ if is_sure => {
+                    let (id, bound) = self.bounded();
+                    self.affine(&[(id, 1)], i64::from(len + 1) - i64::from(bound))
+                }
+                _ => index,
+            };
+            let risky = if self.rng.chance(40) { moved } else { self.confine(moved, len + 1, longer, guards) };
             let safe = self.op(Op::Rem, [index, stated]);
             return self.for_suspects(risky, safe);
         }

@@ -173,3 +173,52 @@ impl fmt::Display for Program {
         write!(f, "{}", self.kernel)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use umbel_ir::{InstKind, Op};
+    use umbel_runtime::{Config, Context};
+
+    use super::*;
+
+    /// Programs that hid wrong values, or that never or always faulted, would pass on any device.
+    #[test]
+    fn programs_show_a_wrong_operation() {
+        let context = Context::empty().with_backend(Arc::new(umbel_reference::ReferenceBackend));
+        let reference = context.create_device("reference", &Config::new().with("cache_dir", "off")).unwrap();
+        let (mut faulted, mut changed, mut shown) = (0, 0, 0);
+        for seed in 0..300 {
+            let program = Program::generate(seed, &Features::default());
+            let Ok(wanted) = program.run(&reference).unwrap() else {
+                faulted += 1;
+                continue;
+            };
+            // Changing a float's sum or product cannot make an index wrong or a loop endless.
+            let is_sum =
+                |kind: &InstKind| matches!(kind, InstKind::Op(Op::Add | Op::Mul, values) if values[0].ty().is_float());
+            let mut sums = 0;
+            program.kernel.main.body.for_each_inst(&mut |inst| sums += u64::from(is_sum(&inst.kind)));
+            let (mut wrong, mut number) = (program.clone(), 0);
+            wrong.kernel.main.body.for_each_region_mut(&mut |region| {
+                for inst in region.insts.iter_mut().filter(|inst| is_sum(&inst.kind)) {
+                    if number == seed % sums
+                        && let InstKind::Op(op, _) = &mut inst.kind
+                    {
+                        *op = Op::Div;
+                    }
+                    number += 1;
+                }
+            });
+            changed += u32::from(sums > 0);
+            shown += u32::from(
+                !wrong.run(&reference).unwrap().is_ok_and(|found| program.compare_memory(&wanted, &found).is_ok()),
+            );
+        }
+        assert!(
+            (10..60).contains(&faulted) && 3 * shown > changed,
+            "{faulted} faulted; {shown} of {changed} changes showed"
+        );
+    }
+}
