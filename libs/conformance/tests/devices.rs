@@ -58,3 +58,24 @@ fn random_programs_survive_lowering() {
 fn random_programs_agree_on_cpu() {
     agrees(&open("cpu", &[]), 0..100);
 }
+
+/// `UMBEL_CASES=TEXT` runs only the cases whose names contain that.
+fn conforms(device: &Device) {
+    let filter = env::var("UMBEL_CASES").unwrap_or_default();
+    expect_all_passed(umbel_conformance::run_suite(device, &filter, &mut print_unless_passed));
+}
+
+#[test]
+fn suite_on_reference() {
+    conforms(&open("reference", &[]));
+}
+
+#[test]
+fn suite_on_lowered_reference() {
+    conforms(&open("reference", &[("lowered", "true"), ("warp_size", "8")]));
+}
+
+#[test]
+fn suite_on_cpu() {
+    conforms(&open("cpu", &[]));
+}
