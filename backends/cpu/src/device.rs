@@ -89,6 +89,7 @@ impl CpuDevice {
 fn target(machine: Machine) -> Target {
     let mut target = Target::default();
     target.native_fast = vec![(Op::Rsqrt, Scalar::F32)];
+    target.fuses_mul_add = machine.isa != Isa::Sse2;
     target.warp_size = Some(machine.warp_size);
     target
 }

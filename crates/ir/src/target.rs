@@ -12,6 +12,8 @@ pub struct Target {
     pub native: Vec<(Op, Scalar)>,
     /// Further library operations that it implements well enough for `fast_math`.
     pub native_fast: Vec<(Op, Scalar)>,
+    /// Whether [`Op::MulAdd`] is one quick instruction that rounds once, for the maths library to build on.
+    pub fuses_mul_add: bool,
     /// The lanes in a warp, if that is the same for every kernel.
     pub warp_size: Option<u32>,
     /// Cannot bind one buffer twice if either binding writes, so such arguments alias even where their ranges are apart.

@@ -1,6 +1,9 @@
-//! Turns a traced kernel into what a back end compiles. It depends on the IR and the language, and on no back end.
+//! Turns a traced kernel into what a back end compiles. It depends only on the IR.
 //! Start reading at [`lower`], which is the list of passes.
 
+mod maths;
+
+pub use maths::ulp_bound;
 use umbel_ir::{Kernel, Site, Target, passes, passes::Stage};
 
 /// A hash of this crate's source, for the kernel cache.
@@ -64,7 +67,7 @@ pub fn lower(traced: &Kernel, target: &Target) -> Result<Lowered, Error> {
         lowered.axes = passes::orient(kernel);
     }
 
-    if passes::guard_integers(&mut kernel.main) {
+    if maths::expand(kernel, target)? | passes::guard_integers(&mut kernel.main) {
         tidy(kernel, Stage::Late);
     }
     passes::renumber(&mut kernel.main);

@@ -15,7 +15,7 @@ use crate::{
 ///
 /// The loop may never have come to a load or a division, and its check may have gone because of something inside the
 /// loop. So a hoisted one gets a guard of its own, which simplifying drops where it can. A check moves only if the
-/// first round is sure to reach it or to fault before it.
+/// first round is sure to reach it, so a thread's first fault stays the same.
 pub fn hoist_invariants(kernel: &mut Kernel) {
     let effects = Effects::of(kernel);
     let mut body = take_body(&mut kernel.main);
@@ -43,7 +43,7 @@ struct OpenLoop {
     written: Classes,
     /// The start and end of a counted loop.
     bounds: Option<[Value; 2]>,
-    /// Whether each round that does not fault comes to this point.
+    /// Whether each round comes to this point.
     is_straight: bool,
     /// The element that the last of `hoisted` reads, if that is a guarded load.
     guarded: Option<Place>,
@@ -68,8 +68,9 @@ impl Hoister<'_> {
                 self.hoist(inst, level);
                 continue;
             }
-            if let (Some(_), Some(open)) = (inst.kind.regions().next(), self.loops.last_mut()) {
-                open.is_straight = false;
+            if let Some(open) = self.loops.last_mut() {
+                let may_stop = matches!(inst.kind, InstKind::Check { .. } | InstKind::Barrier);
+                open.is_straight &= !may_stop && inst.kind.regions().next().is_none();
             }
             match &mut inst.kind {
                 InstKind::Loop { body, .. } => region.insts.extend(self.loop_body(body, None, floors)),

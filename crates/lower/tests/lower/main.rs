@@ -3,6 +3,7 @@
 mod control;
 mod loops;
 mod lowering;
+mod maths;
 mod values;
 
 use umbel_ir::{Kernel, Target};

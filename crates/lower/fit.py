@@ -1,0 +1,145 @@
+#!/usr/bin/env python3
+"""Derives the constants of the maths library. It needs mpmath.
+
+    python3 crates/lower/fit.py > crates/lower/src/maths/constants.rs && cargo fmt
+"""
+
+import struct
+
+from mpmath import mp, mpf
+import mpmath as m
+
+mp.prec = 1400
+
+
+def remez(target, weight, low, high, terms):
+    """The polynomial whose greatest `|weight * (polynomial - target)|` on the interval is least, and that error."""
+    with mp.workprec(256):
+        # Chebyshev points, which never hit an end or zero, where the targets are 0/0.
+        grid = [(low + high) / 2 - (high - low) / 2 * m.cospi((i + mpf(0.5)) / 1500) for i in range(1500)]
+        values, weights = [target(x) for x in grid], [abs(weight(x)) for x in grid]
+        chosen = [int((i + 0.5) * len(grid) / (terms + 1)) for i in range(terms + 1)]
+        for _ in range(8):
+            rows = [[grid[i] ** p for p in range(terms)] + [(-1) ** n / weights[i]] for n, i in enumerate(chosen)]
+            fit = list(m.lu_solve(rows, [values[i] for i in chosen]))[:terms]
+            errors = [w * (sum(c * x**p for p, c in enumerate(fit)) - v) for x, v, w in zip(grid, values, weights)]
+            peaks = [0]
+            for i, error in enumerate(errors):
+                if (error > 0) != (errors[peaks[-1]] > 0):
+                    peaks.append(i)
+                elif abs(error) > abs(errors[peaks[-1]]):
+                    peaks[-1] = i
+            while len(peaks) > terms + 1:
+                peaks.pop(0 if abs(errors[peaks[0]]) < abs(errors[peaks[-1]]) else -1)
+            chosen = peaks
+        return fit, max(map(abs, errors))
+
+
+def literal(value, single):
+    """The shortest text that gives the nearest f32 or f64."""
+    if not single:
+        return repr(float(value))
+    narrow = lambda x: struct.unpack("f", struct.pack("f", x))[0]
+    return repr(next(x for n in range(10) if narrow(x := float(f"{float(value):.{n}e}")) == narrow(float(value))))
+
+
+def by_width(name, doc, single, double):
+    lists = [", ".join(literal(x, xs is single) for x in xs) for xs in (single, double)]
+    print(f"\n/// {doc}\npub const {name}: ByWidth = ByWidth {{ single: &[{lists[0]}], double: &[{lists[1]}] }};")
+
+
+def polynomial(name, doc, target, weight, low, high, terms):
+    fits = [remez(target, weight, mpf(low), mpf(high), n) if n else ([], None) for n in terms]
+    errors = " and ".join(f"2^{float(m.log(error, 2)):.1f}" for _, error in fits if error)
+    by_width(name, f"{doc} Relative error {errors}.", fits[0][0], fits[1][0])
+
+
+def odd(name, function, high, terms):
+    """`function(x) = x + x^3 P(x^2)`."""
+    doc = f"`({function.__name__}(x) - x) / x³` in x², for |x| up to {high}."
+    target = lambda z: (function(m.sqrt(z)) / m.sqrt(z) - 1) / z
+    polynomial(name, doc, target, lambda z: z**1.5 / function(m.sqrt(z)), 0, high * high, terms)
+
+
+def pieces(value, count, bits, whole):
+    """`count` pieces of `bits` bits, each starting where the last ended, and then one of `whole` bits."""
+    unit, parts = mpf(2) ** (m.floor(m.log(value, 2)) + 1), []
+    for _ in range(count):
+        unit /= 2**bits
+        parts.append(m.nint(value / unit) * unit)
+        value -= parts[-1]
+    with mp.workprec(whole):
+        return parts + [+value]
+
+
+def floats(value, count, whole):
+    """Each piece is what is left, rounded to `whole` bits."""
+    parts = []
+    for _ in range(count):
+        with mp.workprec(whole):
+            parts.append(+value)
+        value -= parts[-1]
+    return parts
+
+
+def split(name, doc, value, single, double):
+    by_width(name, doc, pieces(value, *single, 24), pieces(value, *double, 53))
+
+
+def sum_of(name, doc, value, count):
+    by_width(name, doc, floats(value, count, 24), floats(value, count, 53))
+
+
+def sin(x): return m.sin(x)
+def tan(x): return m.tan(x)
+def asin(x): return m.asin(x)
+def atan(x): return m.atan(x)
+def sinh(x): return m.sinh(x)
+def tanh(x): return m.tanh(x)
+
+
+print("//! Written by `fit.py`. A polynomial's coefficients start with the constant term.\n")
+print('#![allow(clippy::approx_constant, reason = "a fit or a piece lies near a constant on purpose")]\n')
+print("use super::number::ByWidth;")
+
+ln2, pi, root2 = +m.ln2, +m.pi, m.sqrt(2)
+polynomial("EXP", "`(exp(x) - 1 - x) / x²`, for |x| up to ln(2)/2.",
+           lambda x: (m.expm1(x) - x) / x**2, lambda x: x * x / m.expm1(x), -0.3468, 0.3469, (5, 11))
+polynomial("EXP2", "`(exp2(x) - 1) / x`, for |x| up to 1/2.",
+           lambda x: (2**x - 1) / x, lambda x: x / 2**x, -0.5, 0.5001, (6, 11))
+polynomial("FAST_EXP", "`(exp(x) - 1) / x`, from 0 to ln(2).",
+           lambda x: m.expm1(x) / x, lambda x: x / m.exp(x), 0, ln2, (5, 0))
+polynomial("FAST_EXP2", "`(exp2(x) - 1) / x`, from 0 to 1.", lambda x: (2**x - 1) / x, lambda x: x / 2**x, 0, 1, (5, 0))
+odd("SINH", sinh, 1, (3, 7))
+odd("TANH", tanh, 0.625, (5, 12))
+
+for name, terms in ("LN", 9), ("FAST_LN", 7):
+    polynomial(name, "`(ln(1 + x) - x) / x²`, for 1 + x from √½ to √2.",
+               lambda x: (m.log1p(x) - x) / x**2, lambda x: x * x / m.log1p(x), 1 / root2 - 1, root2 - 1, (terms, 0))
+ratio = ((root2 - 1) / (root2 + 1)) ** 2
+polynomial("LN_RATIO", "`(2 atanh(x) - 2x) / x³` in x², for (1 + x) / (1 - x) from √½ to √2.",
+           lambda z: 2 * (m.atanh(m.sqrt(z)) / m.sqrt(z) - 1) / z, lambda z: z / 2, 0, ratio, (0, 7))
+polynomial("LN_RATIO_TAIL", "`(2 atanh(x) - 2x - 2x³/3) / x⁵` in x², on the same range.",
+           lambda z: 2 * (m.atanh(m.sqrt(z)) / m.sqrt(z) - 1 - z / 3) / z**2, lambda z: z * z / 2, 0, ratio, (3, 8))
+polynomial("CBRT", "`cbrt(x)`, from √⅛ to √8.", m.cbrt, lambda x: 1 / m.cbrt(x), 0.353, 2.829, (5, 5))
+
+odd("SIN", sin, 0.8, (3, 6))
+odd("FAST_SIN", sin, 1.58, (4, 0))
+polynomial("COS", "`(cos(x) - 1) / x²` in x², for |x| up to 0.8.",
+           lambda z: (m.cos(m.sqrt(z)) - 1) / z, lambda z: z / m.cos(m.sqrt(z)), 0, 0.64, (4, 7))
+odd("TAN", tan, 0.8, (7, 15))
+odd("ASIN", asin, 0.5, (5, 12))
+odd("ATAN", atan, 1, (9, 20))
+
+split("LN_2", "ln(2) as a sum. The first piece times any exponent is exact.", ln2, (1, 16), (1, 42))
+split("LOG10_2", "log10(2) as a sum. The first piece times any exponent is exact.", m.log10(2), (1, 16), (1, 42))
+sum_of("LOG2_E", "log2(e) as a sum.", 1 / ln2, 2)
+sum_of("LOG10_E", "log10(e) as a sum.", 1 / m.log(10), 2)
+sum_of("TWO_THIRDS", "2/3 as a sum.", mpf(2) / 3, 2)
+sum_of("HALF_PI", "π/2 as a sum.", pi / 2, 3)
+split("HALF_PI_SHORT", "π/2 as a sum. All pieces but the last have exact products with integers up to 2^12 or 2^20.",
+      pi / 2, (4, 12), (3, 33))
+
+words = [int(2 / pi * 2 ** (64 * n)) % 2**64 for n in range(1, 20)]
+print(f"\n/// The bits of 2/π after the point.\npub const TWO_OVER_PI: [u64; 19] = [{', '.join(f'{w:#018x}' for w in words)}];")
+print(f"\n/// π/2 with 63 bits after the point.\npub const HALF_PI_BITS: u64 = {int(pi / 2 * 2**63):#x};")
