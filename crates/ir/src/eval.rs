@@ -90,9 +90,16 @@ impl Op {
             Op::Sinh => x.sinh(),
             Op::Cosh => x.cosh(),
             Op::Tanh => x.tanh(),
-            Op::Asinh => x.asinh(),
-            Op::Acosh => x.acosh(),
-            Op::Atanh => x.atanh(),
+            // The standard library's own formulas for these overflow early or cancel.
+            Op::Asinh => libm::asinh(x),
+            Op::Acosh => {
+                if x < 1.0 {
+                    f64::NAN
+                } else {
+                    libm::acosh(x)
+                }
+            }
+            Op::Atanh => libm::atanh(x),
             _ => return self.compare(x, y),
         };
         Constant::from_float(ty, value)

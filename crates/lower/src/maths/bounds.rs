@@ -2,8 +2,8 @@
 
 use umbel_ir::{Op, OpClass, Scalar};
 
-/// The most that an operation on floats may differ from the correctly rounded result without `fast_math`, in units in
-/// the last place. It is 0 for the core operations, `round` and `fmod`.
+/// The most that an operation on floats may differ from the true result without `fast_math`, in units in
+/// the last place. It is 0 for those that round correctly: the core operations, `round` and `fmod`.
 ///
 /// ```
 /// use umbel_ir::{Op, Scalar};
@@ -16,6 +16,8 @@ pub fn ulp_bound(op: Op, ty: Scalar) -> u32 {
         _ if op.class() == OpClass::Core => 0,
         Op::Round | Op::Fmod => 0,
         _ if ty == Scalar::F16 => 1,
-        _ => 4,
+        _ if ty == Scalar::F64 => ulp_bound(op, Scalar::F32) + 1,
+        Op::Tan | Op::Asin | Op::Asinh | Op::Acosh | Op::Atanh => 3,
+        _ => 2,
     }
 }

@@ -73,7 +73,8 @@ impl Number<'_> {
 
     /// A positive normal number as `(m, e)`, where it is `m * 2^e` and m is from √½ to √2.
     pub fn split_normal(self) -> (Self, Self) {
-        let low = self.by_width(std::f32::consts::FRAC_1_SQRT_2.to_bits().into(), std::f64::consts::FRAC_1_SQRT_2.to_bits());
+        let low =
+            self.by_width(std::f32::consts::FRAC_1_SQRT_2.to_bits().into(), std::f64::consts::FRAC_1_SQRT_2.to_bits());
         let above = self.to_bits() - low as i64;
         let mantissa = ((above & ((1 << self.fraction_bits()) - 1)) + low as i64).as_float();
         // Few vector units shift or convert signed 64-bit integers, and the top half is enough.

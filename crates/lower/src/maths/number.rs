@@ -62,7 +62,12 @@ impl Recorder {
         let values = values(body());
         let mut function = self.function.borrow_mut();
         let label = function.new_label();
-        Box::new(Region { label, params, insts: mem::replace(&mut function.body.insts, outer), exit: exit(label, values) })
+        Box::new(Region {
+            label,
+            params,
+            insts: mem::replace(&mut function.body.insts, outer),
+            exit: exit(label, values),
+        })
     }
 }
 
@@ -234,7 +239,11 @@ impl<'a> Number<'a> {
     }
 
     /// A loop that applies `step` to a state `rounds` times.
-    pub fn repeat<const N: usize>(rounds: u32, first: [Self; N], step: impl FnOnce([Self; N]) -> [Self; N]) -> [Self; N] {
+    pub fn repeat<const N: usize>(
+        rounds: u32,
+        first: [Self; N],
+        step: impl FnOnce([Self; N]) -> [Self; N],
+    ) -> [Self; N] {
         let (recorder, types) = (first[0].recorder, first.map(Self::ty));
         let (mut params, _) = recorder.new_numbers([Scalar::U32]);
         let (carried, state) = recorder.new_numbers(types);

@@ -18,7 +18,8 @@ fn table_len(ty: Scalar) -> u32 {
 /// The table that reducing a huge float of this type reads.
 pub fn table(ty: Scalar) -> Table {
     let (size, len) = (ty.size() as usize, table_len(ty));
-    let bits: Vec<u8> = vec![0; size].into_iter().chain(TWO_OVER_PI.iter().flat_map(|word| word.to_be_bytes())).collect();
+    let bits: Vec<u8> =
+        vec![0; size].into_iter().chain(TWO_OVER_PI.iter().flat_map(|word| word.to_be_bytes())).collect();
     let bytes = bits.chunks(size).take(len as usize).flat_map(|word| word.iter().rev().copied()).collect();
     Table { layout: Layout::array(ty.unsigned(), len), bytes }
 }
@@ -63,7 +64,8 @@ fn reduce_huge(x: Number) -> [Number; 2] {
     // What is left is a signed fraction of a quadrant. No float is so near a multiple of π/2 that `high` has none of it.
     let sign = -(high >> (width - 1));
     let zeros = (high ^ sign).apply(Op::LeadingZeros);
-    let angle = high_product(shift_in(high ^ sign, low ^ sign, zeros), bits.like((HALF_PI_BITS >> (64 - width)) as i64));
+    let angle =
+        high_product(shift_in(high ^ sign, low ^ sign, zeros), bits.like((HALF_PI_BITS >> (64 - width)) as i64));
     let unit = (bits.like(x.bias() + 3 - width) - zeros) << fraction_bits | sign << (width - 1);
     [quadrant.cast(x.to_bits().ty()), angle.cast(x.ty()) * unit.as_float()]
 }

@@ -10,8 +10,9 @@ use umbel_lower::ulp_bound;
 use umbel_runtime::{Config, Context, Device, raw};
 
 fn devices() -> [Device; 2] {
-    let context =
-        Context::empty().with_backend(Arc::new(umbel_cpu::Cpu)).with_backend(Arc::new(umbel_reference::ReferenceBackend));
+    let context = Context::empty()
+        .with_backend(Arc::new(umbel_cpu::Cpu))
+        .with_backend(Arc::new(umbel_reference::ReferenceBackend));
     let config = || Config::new().with("cache_dir", "off");
     [("cpu", config()), ("reference", config().with("lowered", "true"))]
         .map(|(name, config)| context.create_device(name, &config).unwrap())
@@ -33,7 +34,8 @@ fn run(device: &Device, options: &str, op: Op, arguments: &[[Constant; 2]]) -> V
     arguments.as_flattened().iter().zip(bytes.chunks_mut(size)).for_each(|(value, bytes)| value.write(bytes));
     let input = raw::Buffer::from_bytes(device, umbel_ir::Layout::array(ty, 2), &bytes).unwrap();
     let output = raw::Buffer::new(device, umbel_ir::Layout::from(ty), arguments.len()).unwrap();
-    let (shader, stream) = (raw::Shader::new(device, kernel.parse().unwrap()).unwrap(), device.create_stream().unwrap());
+    let (shader, stream) =
+        (raw::Shader::new(device, kernel.parse().unwrap()).unwrap(), device.create_stream().unwrap());
     let buffers = [raw::Argument::Buffer(&input), raw::Argument::Buffer(&output)];
     shader.dispatch(&stream, [arguments.len() as u32, 1, 1], &buffers).unwrap();
     stream.wait().unwrap();
@@ -66,7 +68,8 @@ fn ulps(found: Constant, wanted: f64) -> f64 {
         return f64::INFINITY;
     }
     // An infinite result counts as the float after the greatest.
-    let (greatest, beyond) = (Constant::from_bits(found.ty(), found.bits().wrapping_sub(1)), found.float().is_infinite());
+    let (greatest, beyond) =
+        (Constant::from_bits(found.ty(), found.bits().wrapping_sub(1)), found.float().is_infinite());
     let exponent = ((wanted.abs().to_bits() >> 52) as i32 - 1023).max(1 - bias);
     let distance = (if beyond { greatest } else { found }.float() - wanted).abs();
     distance / f64::from(exponent).exp2() * f64::from(fraction_bits).exp2() + f64::from(beyond)
@@ -80,8 +83,8 @@ fn arguments(op: Op, ty: Scalar) -> Vec<[Constant; 2]> {
     let edges = [0.0, 0.5, 0.625, 1.0, 1.5, 2.0, 3.0, 8.0, 10.0, FRAC_PI_2, f64::INFINITY, digits.exp2()]
         .into_iter()
         .chain([(1.0 - top).exp2(), top + 1.0, (top + 1.0) * ln_2, (top + 2.0) * ln_2, (top + digits) * ln_2])
-        // The f32 and the f64 that are nearest to a multiple of π/2.
-        .chain([16_367_173.0 * 72f64.exp2(), 6_381_956_970_095_103.0 * 797f64.exp2()]);
+        // The f32 that is nearest to a multiple of π/2.
+        .chain([16_367_173.0 * 72f64.exp2()]);
     let special: Vec<_> = edges.flat_map(|x| [x, -x]).flat_map(|x| [-1, 0, 1].map(|by| step(number(x), by))).collect();
     // The host's functions treat a signalling NaN in ways of their own.
     let quiet = |value: Constant| if value.float().is_nan() { number(f64::NAN) } else { value };
@@ -155,6 +158,15 @@ fn f64_keeps_its_bounds() {
     keeps_its_bounds(Scalar::F64);
 }
 
+/// Some hosts get this one wrong. The expected value was computed with 2,000 bits.
+#[test]
+fn the_f64_nearest_to_a_multiple_of_half_pi_is_reduced_in_full() {
+    let x = Constant::from(6_381_956_970_095_103.0 * 797f64.exp2());
+    for device in devices() {
+        assert!(ulps(run(&device, "", Op::Cos, &[[x; 2]])[0], -4.687165924254628e-19) <= 1.0);
+    }
+}
+
 #[test]
 fn fast_math_has_twenty_good_bits() {
     let (devices, least) = (devices(), f64::from(f32::MIN_POSITIVE));
@@ -175,7 +187,12 @@ fn fast_math_has_twenty_good_bits() {
                 let overflows = wanted.abs() > 0.9999 * f64::from(f32::MAX) && found == f64::INFINITY.copysign(wanted);
                 if !(found == wanted || found.is_nan() && wanted.is_nan() || is_flushed || overflows) {
                     let error = (found - wanted).abs() / scale;
-                    assert!(error <= 0.5f64.powi(20), "{} of {:?} is {found}, not {wanted}", op.name(), pair.map(Constant::float));
+                    assert!(
+                        error <= 0.5f64.powi(20),
+                        "{} of {:?} is {found}, not {wanted}",
+                        op.name(),
+                        pair.map(Constant::float)
+                    );
                     worst = if scale == 2f64.powi(21) { worst } else { worst.max(error) };
                 }
             }
