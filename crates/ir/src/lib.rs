@@ -52,7 +52,7 @@ pub use kernel::{
 pub use layout::{Field, Layout};
 pub use op::{Op, OpClass, Operands};
 pub use scalar::{Constant, Scalar};
-pub use target::Target;
+pub use target::{Gap, Target};
 pub use verify::{MAX_INSTRUCTIONS, MAX_NESTING, VerifyError, verify, verify_lowered, verify_partly_lowered};
 
 /// A hash of this crate's source, for the kernel cache.

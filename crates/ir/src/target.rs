@@ -18,4 +18,30 @@ pub struct Target {
     pub warp_size: Option<u32>,
     /// Cannot bind one buffer twice if either binding writes, so such arguments alias even where their ranges are apart.
     pub groups_by_buffer: bool,
+    /// What its instructions lack.
+    pub gaps: Vec<Gap>,
+}
+
+/// Something that the IR promises and a device's instructions do not. They are lowered in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Gap {
+    /// Native images round their channels in their own way.
+    ExactTexels,
+    /// There is no arithmetic on 8 or 16 bits.
+    NarrowTypes,
+    /// There are no warps.
+    Warps,
+    /// Warps combine only 32-bit numbers, and may not ignore a NaN.
+    WideWarps,
+    /// Division and the square root of `f32` are estimates, as is `rsqrt`, which it must have.
+    RoundedDivision,
+    /// `trunc` and `round_even` of `f64` cannot be trusted.
+    DoubleRounding,
+    /// Bits are counted and reversed only in 32-bit integers.
+    WideBitCounts,
+    /// A cast to an integer clamps to the greatest float that fits, and gives anything for NaN.
+    SaturatingCasts,
+    /// Comparisons, `min` and `max` may assume that no float is NaN.
+    Nans,
 }

@@ -70,6 +70,7 @@ pub fn lower(traced: &Kernel, target: &Target) -> Result<Lowered, Error> {
     if maths::expand(kernel, target)? | passes::guard_integers(&mut kernel.main) {
         tidy(kernel, Stage::Late);
     }
+    passes::fill_gaps(kernel, &target.gaps);
     passes::renumber(&mut kernel.main);
     Ok(lowered)
 }

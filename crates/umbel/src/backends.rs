@@ -23,8 +23,17 @@ fn built_in() -> Vec<Arc<dyn Backend>> {
         Arc::new(umbel_cuda::CudaBackend),
         #[cfg(not(feature = "cuda"))]
         Arc::new(LeftOut { name: "cuda", feature: "cuda" }),
+        #[cfg(feature = "wgpu")]
+        Arc::new(umbel_wgpu::Api::Vulkan),
+        #[cfg(not(feature = "wgpu"))]
         Arc::new(LeftOut { name: "vulkan", feature: "wgpu" }),
+        #[cfg(feature = "wgpu")]
+        Arc::new(umbel_wgpu::Api::Metal),
+        #[cfg(not(feature = "wgpu"))]
         Arc::new(LeftOut { name: "metal", feature: "wgpu" }),
+        #[cfg(feature = "wgpu")]
+        Arc::new(umbel_wgpu::Api::Dx12),
+        #[cfg(not(feature = "wgpu"))]
         Arc::new(LeftOut { name: "dx12", feature: "wgpu" }),
         Arc::new(umbel_reference::ReferenceBackend),
     ]

@@ -13,13 +13,15 @@ pub struct Features {
     pub atomics: Vec<Scalar>,
     /// The types of warp operations.
     pub warps: Vec<Scalar>,
+    /// Whether arithmetic may meet a subnormal `f32` or `f64`.
+    pub subnormals: bool,
 }
 
 /// Everything.
 impl Default for Features {
     fn default() -> Self {
         let atomics = Scalar::ALL.into_iter().filter(|ty| ty.bits() >= 32).collect();
-        Self { scalars: Scalar::ALL.into(), atomics, warps: Scalar::ALL.into() }
+        Self { scalars: Scalar::ALL.into(), atomics, warps: Scalar::ALL.into(), subnormals: true }
     }
 }
 
@@ -36,7 +38,8 @@ impl Features {
                 !matches!(Shader::new(device, kernel), Err(Error::Unsupported { .. }))
             });
         };
-        let mut features = Self::default();
+        let flushes = device.info().properties.contains(&("subnormals".into(), "flushed".into()));
+        let mut features = Self { subnormals: !flushes, ..Self::default() };
         keep(&mut features.scalars, "%z = load $b[%i] %less = lt %x, %z %y = select %less, %x, %z");
         keep(&mut features.atomics, "%y = atomic.add $a[%i], %x");
         keep(&mut features.warps, "%y = warp.first %x");

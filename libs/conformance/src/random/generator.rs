@@ -208,6 +208,9 @@ pub fn generate(seed: u64, features: &Features, dropped: &BTreeSet<u64>) -> Prog
     let Generator { mut kernel, frame, resources: Resources { memories, arguments, .. }, one_suspect, parts, .. } =
         generator;
     kernel.main = frame.function;
+    if !features.subnormals {
+        super::subnormals::flush(&mut kernel);
+    }
     Program { seed, features: features.clone(), kernel, size, memories, arguments, one_suspect, parts }
 }
 

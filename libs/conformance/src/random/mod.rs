@@ -13,6 +13,7 @@ mod generator;
 mod indices;
 mod program;
 mod resources;
+mod subnormals;
 
 use std::{
     ops::Range,

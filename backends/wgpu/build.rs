@@ -1,0 +1,5 @@
+//! Hashes this crate's source for the kernel cache.
+
+fn main() -> std::io::Result<()> {
+    umbel_fingerprint::emit()
+}

@@ -1,0 +1,16 @@
+//! The back ends `vulkan`, `metal` and `dx12`, on wgpu and naga. It depends only on the contract and the IR.
+//!
+//! Start reading at [`Api`]. `abilities` decides what is lowered for an adapter, `compile` turns a lowered kernel into a
+//! shader, and `run` queues commands.
+
+mod abilities;
+mod backend;
+mod compile;
+mod device;
+mod gpu;
+pub mod interop;
+mod resource;
+mod run;
+
+pub use backend::Api;
+pub use wgpu;

@@ -1,0 +1,15 @@
+//! Runs programs. A [`Stream`] turns commands into the steps of a batch, and the device's [`Queue`] hands batches to wgpu.
+
+mod batch;
+pub(crate) mod bind_groups;
+mod queue;
+mod shader;
+mod staging;
+mod stream;
+mod transfers;
+
+pub(crate) use self::{
+    queue::Queue,
+    shader::{Pipeline, Shader},
+    stream::Stream,
+};
