@@ -102,12 +102,14 @@ struct Pool : Object {
 };
 
 struct Function : Object {
+    struct Module* module;
     const Kernel* kernel;
     unsigned shared_limit = 48 << 10;
 };
 
 struct Module : Object {
     Code code;
+    std::once_flag compiled;
     std::vector<std::unique_ptr<Function>> functions;
 };
 
@@ -352,7 +354,9 @@ int cuModuleUnload(Module* module) {
 int cuModuleGetFunction(Function** function, Module* module, const char* name) {
     Call call;
     for (const Kernel& kernel : get(module).code.kernels) {
-        if (kernel.name == name) return module->functions.emplace_back(*function = new Function)->kernel = &kernel, SUCCESS;
+        if (kernel.name != name) continue;
+        module->functions.emplace_back(*function = new Function);
+        return (*function)->module = module, (*function)->kernel = &kernel, SUCCESS;
     }
     return NOT_FOUND;
 }
@@ -376,6 +380,8 @@ int cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, Function* functi
 
 int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned depth,
                    unsigned shared, Stream* stream, void** parameters, void** extra) {
+    Module* const module = (Call(), get(function).module);
+    std::call_once(module->compiled, compile_code, module->code);
     Call call;
     const Kernel& kernel = *get(function).kernel;
     require(x - 1 < 0x7fffffff && y - 1 < 65535 && z - 1 < 65535, "a grid is empty or too large");

@@ -50,21 +50,28 @@ void replace_dynamic_shared(string& source) {
 }
 
 bool load_code(const char* image, Code& code) {
-    string source = image;
+    const string source = image;
     if (source.rfind("// stand-in\n", 0) != 0) {
         for_each(source, ".entry ", [&](size_t at) { code.kernels.push_back({word_before(source, source.find('(', at)), nullptr, 1024, false}); });
         return source.find(".version") != string::npos;
     }
 
     const bool cooperates = source.find("_sync") != string::npos;
-    string entries = "\n";
     for_each(source, "\"C\" __global__ void ", [&](size_t at) {
         unsigned max_threads = 1024;
         if (sscanf(source.c_str() + at, "__launch_bounds__(%u)", &max_threads) == 1) at = source.find(')', at);
-        const string name = word_before(source, source.find('(', at));
-        code.kernels.push_back({name, nullptr, max_threads, cooperates});
-        entries += "extern \"C\" const StandInEntry entry_" + name + " = StandIn<" + name + ">::entry;\n";
+        code.kernels.push_back({word_before(source, source.find('(', at)), nullptr, max_threads, cooperates});
     });
+    code.source = source;
+    return true;
+}
+
+void compile_code(Code& code) {
+    string source = code.source, entries = "\n";
+    if (source.empty()) return;
+    for (const Kernel& kernel : code.kernels) {
+        entries += "extern \"C\" const StandInEntry entry_" + kernel.name + " = StandIn<" + kernel.name + ">::entry;\n";
+    }
     replace_assembly(source);
     replace_dynamic_shared(source);
 
@@ -87,5 +94,4 @@ bool load_code(const char* image, Code& code) {
     unlink(path.c_str());
     if (!code.library) violation(dlerror());
     for (Kernel& kernel : code.kernels) kernel.entry = (const StandInEntry*)dlsym(code.library, ("entry_" + kernel.name).c_str());
-    return true;
 }

@@ -26,11 +26,16 @@ struct Kernel {
 };
 
 struct Code {
+    // Empty for PTX.
+    std::string source;
     void* library = nullptr;
     std::vector<Kernel> kernels;
 };
 
-// Compiles what `nvrtc.cpp` gave as a cubin. False if it is neither that nor PTX.
+// Finds the kernels in what `nvrtc.cpp` gave as a cubin. False if it is neither that nor PTX.
 bool load_code(const char* image, Code& code);
+
+// Gives the kernels their entries. It is slow, so it waits for a module's first launch.
+void compile_code(Code& code);
 
 void run_grid(const Kernel& kernel, Dim3 grid, Dim3 block, unsigned shared_bytes, void** parameters);
