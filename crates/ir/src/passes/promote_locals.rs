@@ -7,29 +7,35 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::rewrite::{Replacements, take_body};
 use crate::{Constant, Exit, Function, Inst, InstKind, Label, LocalId, Place, Region, Root, Scalar, Value, Vars};
 
+/// Every exit from a block or loop carries every scalar that changes there. If the two counts are both past the first
+/// limit and their product is past the second, those scalars stay in memory, so that the code grows only linearly.
+const CROWDED_COUNT: usize = 32;
+const CROWDED_PRODUCT: usize = 1 << 16;
+
 /// Promotes each scalar of a local that no computed index can reach. Returns whether there was any.
 ///
 /// A scalar that a branch, block or loop changes becomes one more of its results, whether it is needed or not.
 pub fn promote_locals(function: &mut Function) -> bool {
-    let mut indexed = vec![None; function.locals.len()];
+    if function.locals.is_empty() {
+        return false;
+    }
+    let mut in_memory = vec![None; function.locals.len()];
     function.body.for_each_inst(&mut |inst| {
         if let Some(place @ Place { root: Root::Local(local), .. }) = inst.kind.place()
             && !place.indices.is_empty()
         {
             let reach: u32 = place.indices.iter().map(|index| index.len.saturating_sub(1) * index.stride).sum();
-            let span = indexed[local.index()].get_or_insert(place.offset..place.offset);
+            let span = in_memory[local.index()].get_or_insert(place.offset..place.offset);
             *span = span.start.min(place.offset)..span.end.max(place.offset + reach + 1);
         }
     });
 
-    let mut slots = Slots {
-        by_place: FxHashMap::default(),
-        types: vec![],
-        changed_in: vec![vec![]; function.label_count as usize],
-        indexed,
-    };
-    let mut survey = Survey { open: vec![], declared_at: vec![0; function.locals.len()], seen: FxHashSet::default() };
-    survey.region(&function.body, &mut slots);
+    let mut slots = Slots::find_all(function, in_memory);
+    let crowded = slots.crowded_locals(function);
+    if !crowded.is_empty() {
+        crowded.into_iter().for_each(|local| slots.in_memory[local.index()] = Some(0..u32::MAX));
+        slots = Slots::find_all(function, slots.in_memory);
+    }
     if slots.types.is_empty() {
         return false;
     }
@@ -47,14 +53,36 @@ struct Slots {
     types: Vec<Scalar>,
     /// By label: the slots, declared outside it, that the instruction which owns the region stores to.
     changed_in: Vec<Vec<usize>>,
-    /// By local: the offsets that computed indices reach, which stay in memory.
-    indexed: Vec<Option<Range<u32>>>,
+    /// By local: the offsets that are not promoted.
+    in_memory: Vec<Option<Range<u32>>>,
 }
 
 impl Slots {
+    fn find_all(function: &Function, in_memory: Vec<Option<Range<u32>>>) -> Self {
+        let changed_in = vec![vec![]; function.label_count as usize];
+        let mut slots = Self { by_place: FxHashMap::default(), types: vec![], changed_in, in_memory };
+        let mut survey =
+            Survey { open: vec![], declared_at: vec![0; function.locals.len()], seen: FxHashSet::default() };
+        survey.region(&function.body, &mut slots);
+        slots
+    }
+
+    fn crowded_locals(&self, function: &Function) -> Vec<LocalId> {
+        let mut exits = vec![0; self.changed_in.len()];
+        function
+            .body
+            .for_each_region(&mut |region| region.exit.label().into_iter().for_each(|to| exits[to.0 as usize] += 1));
+        let is_crowded = |(changed, exits): &(&Vec<usize>, usize)| {
+            changed.len().min(*exits) > CROWDED_COUNT && changed.len().saturating_mul(*exits) > CROWDED_PRODUCT
+        };
+        let slots: FxHashSet<_> =
+            self.changed_in.iter().zip(exits).filter(is_crowded).flat_map(|(changed, _)| changed).collect();
+        self.by_place.iter().filter(|(_, slot)| slots.contains(slot)).map(|(&(local, _), _)| local).collect()
+    }
+
     fn key(&self, place: &Place) -> Option<(LocalId, u32)> {
         let Root::Local(local) = place.root else { return None };
-        let in_memory = self.indexed[local.index()].as_ref().is_some_and(|span| span.contains(&place.offset));
+        let in_memory = self.in_memory[local.index()].as_ref().is_some_and(|span| span.contains(&place.offset));
         (!in_memory).then_some((local, place.offset))
     }
 
@@ -141,7 +169,7 @@ impl Promoter<'_> {
         }
         // Slots start as zero, and each declaration is visited once.
         if let InstKind::Declare(local) = inst.kind {
-            return slots.indexed[local.index()].is_some();
+            return slots.in_memory[local.index()].is_some();
         }
 
         let Some(label) = inst.kind.regions().next().map(|region| region.label) else { return true };

@@ -2,7 +2,7 @@
 
 use umbel_ir::{Kernel, Target, passes};
 
-use crate::{assert_same, count, kernel, lowers, rewrites};
+use crate::{assert_same, count, kernel, lowered, lowers, rewrites};
 
 #[test]
 fn an_interpreter_gets_the_kernel_as_it_is() {
@@ -171,4 +171,32 @@ fn the_axis_that_walks_memory_comes_first() {
         "unchecked | %y = dispatch_id.y  %w = dispatch_size.x  store $out[%y], %w",
         "%y = dispatch_id.x  %w = dispatch_size.y  store $out[%y], %w",
     );
+}
+
+#[test]
+fn many_exits_do_not_each_carry_many_locals() {
+    let operands = |count: usize| {
+        let locals: String = (0..count).map(|i| format!("local v{i}: u32 ")).collect();
+        let steps: String = (0..count)
+            .map(|i| format!("%a{i} = load $in[{i}]  store v{i}, %a{i}  %c{i} = eq %a{i}, 7  if %c{i} {{ break 'b }} "))
+            .collect();
+        let uses: String = (0..count).map(|i| format!("%b{i} = load v{i}  store $out[{i}], %b{i} ")).collect();
+        let mut operands = 0;
+        lowered(&format!("{locals} block 'b {{ {steps} }} {uses}")).main.body.for_each_operand(&mut |_| operands += 1);
+        operands
+    };
+    assert!(operands(3000) < 11 * operands(300));
+}
+
+#[test]
+fn too_many_maths_calls_are_refused() {
+    let double =
+        |i: u32| format!("fn f{}(%a: f32) -> f32 {{ %b = call f{i}(%a)  %c = call f{i}(%b)  return %c }} ", i + 1);
+    let text = format!(
+        "param $data: mut buffer f32  fn f0(%a: f32) -> f32 {{ %b = sin %a  return %b }} {}
+         main {{ %a = load $data[0]  %b = call f16(%a)  store $data[0], %b }}",
+        (0..16).map(double).collect::<String>()
+    );
+    let error = umbel_lower::lower(&text.parse().unwrap(), &Target::default()).unwrap_err();
+    assert!(error.message.contains("more than 50000 calls of maths functions"), "{error}");
 }
