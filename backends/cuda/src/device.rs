@@ -91,7 +91,6 @@ fn describe(driver: Driver, gpu: Gpu) -> Result<(DeviceInfo, Compiler)> {
 pub fn target() -> Target {
     let mut target = Target::default();
     target.fuses_mul_add = true;
-    target.fuses_mul_add = true;
     target.warp_size = Some(source::WARP_SIZE);
     // The rest come from Umbel's own library, so that they give what they give on the other devices.
     target.native = [Op::Round, Op::Fmod].into_iter().flat_map(|op| [(op, Scalar::F32), (op, Scalar::F64)]).collect();
