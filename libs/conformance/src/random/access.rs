@@ -60,10 +60,9 @@ impl Generator<'_> {
         let (place, guards) = self.anywhere(&input);
         let element = self.element(&place);
         let several = !matches!(element, Layout::Scalar(_)) && self.site != SUSPECT;
-        for _ in 0..if several { self.rng.u32(1..4) } else { 1 } {
-            let spot = self.descend(place.clone(), &element, guards.clone());
-            self.read(spot);
-        }
+        let count = if several { self.rng.u32(1..4) } else { 1 };
+        let spots: Vec<_> = (0..count).map(|_| self.descend(place.clone(), &element, guards.clone())).collect();
+        spots.into_iter().for_each(|spot| self.read(spot));
     }
 
     pub fn read_fixed(&mut self) {
@@ -75,18 +74,20 @@ impl Generator<'_> {
     /// Several accesses in a row, which may meet, through parameters that may alias.
     pub fn access_owned(&mut self) {
         let owned = self.rng.one_of(&self.resources.owned[1..]);
-        for _ in 0..self.rng.one_of(&[1, 1, 2, 3]) {
-            self.part(|g| {
-                let view = g.rng.u32(..owned.views.len() as u32) as usize;
-                let writable = g.kernel.params[owned.views[view].0.index()].writable;
-                let (place, guards) = g.own_element(&owned, view);
-                let element = g.element(&place);
-                if writable && guards.is_empty() && g.rng.chance(25) {
-                    return g.write_whole(&place, &element);
-                }
-                let spot = g.descend(place, &element, guards);
-                g.use_own(spot, writable);
-            });
+        let (mut spots, path) = (Vec::new(), self.rng.u64(..));
+        for view in 0..self.rng.one_of(&[1, 2, 2]) {
+            let view = (view + path as usize % 2) % owned.views.len();
+            let writable = self.kernel.params[owned.views[view].0.index()].writable;
+            let (place, guards) = self.own_element(&owned, view);
+            let element = self.element(&place);
+            if writable && guards.is_empty() && self.rng.chance(20) {
+                self.part(|g| g.write_whole(&place, &element));
+            }
+            let path = if self.rng.chance(65) { path } else { self.rng.u64(..) };
+            spots.push((self.apart(path, |g| g.descend(place, &element, guards)), writable));
+        }
+        for (spot, writable) in spots.iter().cycle().take(self.rng.one_of(&[1, 2, 3, 3, 4])) {
+            self.part(|g| g.use_own(spot.clone(), *writable));
         }
     }
 

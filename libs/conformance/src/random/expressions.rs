@@ -45,7 +45,7 @@ impl Generator<'_> {
 
     /// `outer` is the operation that will take the result. Repeating it makes chains for an optimiser to merge.
     pub fn expression(&mut self, ty: Scalar, depth: u32, outer: Option<Op>) -> Value {
-        let is_exact = |op: Op| op.class() == OpClass::Core;
+        let is_exact = |op: Op| op.class() == OpClass::Core || matches!(op, Op::Round | Op::Fmod);
         let gives_ty = |op: Op| match op.operands() {
             Operands::Compare => ty == Scalar::Bool,
             Operands::Select => true,

@@ -99,9 +99,10 @@ impl Frame {
 type Statement = fn(&mut Generator<'_>, u32);
 
 /// The kinds of statement with no others inside: each one's usual weight, and whether it can be uniform.
-const SIMPLE: [(Statement, u32, bool); 16] = [
+const SIMPLE: [(Statement, u32, bool); 17] = [
     (|g, _| g.compute(), 22, true),
     (|g, _| g.repeat_operation(), 3, true),
+    (|g, _| g.relate(), 6, false),
     (|g, _| g.identify(), 3, false),
     (|g, _| g.read_input(), 12, true),
     (|g, _| g.read_fixed(), 3, true),
@@ -262,7 +263,11 @@ impl Generator<'_> {
 
     fn statement(&mut self, budget: u32) {
         self.recent = None;
-        let uniform = self.frame.context.uniform;
+        let Context { uniform, loops, .. } = self.frame.context;
+        // Checks are moved out of loops, and that is where they most easily go wrong.
+        if self.rng.chance(30) && self.wants_suspect && loops > 0 && budget == 1 && !uniform {
+            return self.suspect();
+        }
         let kinds = self.kinds[usize::from(budget > 1)].iter().filter(|kind| kind.2 || !uniform);
         let draws: Vec<_> = kinds.flat_map(|&(kind, weight, _)| std::iter::repeat_n(kind, weight as usize)).collect();
         self.rng.one_of(&draws)(self, budget);

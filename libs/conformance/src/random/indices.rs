@@ -10,6 +10,7 @@ use super::{
 };
 
 /// A place, its type, and the conditions under which it is in range.
+#[derive(Clone)]
 pub struct Spot {
     pub place: Place,
     pub ty: Scalar,
@@ -22,16 +23,19 @@ impl Generator<'_> {
         let way = self.rng.u32(..10);
         match self.size.iter().position(|&size| size == number) {
             Some(axis) if way < 6 && number > 1 => self.id(Id::Size(axis as u8)),
-            _ if way < 2 => {
-                let param = self.resources.numbers.get(&number).copied().unwrap_or_else(|| {
-                    let (kind, bytes) = (ParamKind::Value(Scalar::U32.into()), number.to_le_bytes().into());
-                    self.add_param("number", kind, false, Argument::Value(bytes))
-                });
-                self.resources.numbers.insert(number, param);
-                self.load(Place::fixed(Root::Argument(param), 0), Scalar::U32)
-            }
+            _ if way < 2 => self.argument(number),
             _ => number.into(),
         }
+    }
+
+    /// A number that the compiler cannot see.
+    pub fn argument(&mut self, number: u32) -> Value {
+        let param = self.resources.numbers.get(&number).copied().unwrap_or_else(|| {
+            let (kind, bytes) = (ParamKind::Value(Scalar::U32.into()), number.to_le_bytes().into());
+            self.add_param("number", kind, false, Argument::Value(bytes))
+        });
+        self.resources.numbers.insert(number, param);
+        self.load(Place::fixed(Root::Argument(param), 0), Scalar::U32)
     }
 
     pub fn load(&mut self, place: Place, ty: Scalar) -> Value {
@@ -104,7 +108,8 @@ impl Generator<'_> {
 
     /// An index below `len` wherever the guards hold. `stated` is that length in the kernel.
     fn index(&mut self, len: u32, stated: Value, guards: &mut Vec<Value>) -> Value {
-        let (index, is_sure) = self.raw_index(len);
+        let invariant = self.careless && self.rng.chance(30);
+        let (index, is_sure) = if invariant { (self.argument(len), false) } else { self.raw_index(len) };
         if self.careless && self.rng.chance(70) {
             self.careless = false;
             // It has no guard, or one for a length that is too great by one.

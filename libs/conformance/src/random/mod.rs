@@ -12,6 +12,7 @@ mod features;
 mod generator;
 mod indices;
 mod program;
+mod relations;
 mod resources;
 mod subnormals;
 

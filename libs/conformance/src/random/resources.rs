@@ -156,7 +156,7 @@ impl Generator<'_> {
         let role = if is_digest { "digest" } else { "owned" };
 
         let mut views = Vec::new();
-        for number in 0..if is_digest { 1 } else { self.rng.one_of(&[1, 1, 2]) } {
+        for number in 0..if is_digest { 1 } else { self.rng.u32(1..=2) } {
             let writable = number == 0 || self.rng.bool();
             if self.rng.chance(35) {
                 let mut axes: Vec<_> = (0..4).rev().filter(|&axis| axis == 0 || extents[axis] > 1).collect();

@@ -7,7 +7,7 @@ use super::{
     Cases,
     every_operation::meaning,
     expect,
-    table::{dispatch, download, edges, parse, upload},
+    table::{dispatch, download, edges, is_flushed, parse, upload},
 };
 use crate::outcome::Tested;
 
@@ -68,7 +68,7 @@ fn alone(device: &Device, ty: Scalar, is_shared: bool) -> Tested {
             Some(&op) => (meaning(op, [a, b, b]), blurred(meaning(op, [a, b, b])) == blurred(new)),
             None => [b, if a == b { nine } else { a }].map(|wanted| (wanted, wanted == new))[which - ops.len()],
         };
-        if old != a || !is_right {
+        if old != a || !is_right && !is_flushed(device, &[a, b, wanted]) {
             let name = atomics[which].split(' ').next().unwrap_or_default();
             return expect::fail(format!(
                 "`{name}` of {b} on {a} should leave {wanted}, but gave {old} and left {new}"

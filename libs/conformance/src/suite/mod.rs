@@ -3,6 +3,7 @@
 //! Tables of every operation at every type are built as IR, which costs `rustc` nothing for each type. All else is
 //! written in the language.
 
+mod accuracy;
 mod every_atomic;
 mod every_cast;
 mod every_format;
@@ -29,8 +30,14 @@ impl Cases {
 /// Runs the cases whose names contain `filter`, and tells `report` of each. They use the default stream.
 pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Outcome)) -> Summary {
     let mut cases = Cases::default();
-    for add in [every_operation::add, every_cast::add, every_atomic::add, every_warp_operation::add, every_format::add]
-    {
+    for add in [
+        every_operation::add,
+        every_cast::add,
+        every_atomic::add,
+        every_warp_operation::add,
+        every_format::add,
+        accuracy::add,
+    ] {
         add(&mut cases);
     }
     let mut summary = Summary::default();

@@ -112,7 +112,9 @@ pub fn check(
             let wanted = meaning(column, operands);
             let is_nan = |constant: Constant| constant.float().is_nan();
             let either_zero = matches!(column.op, Op::Min | Op::Max) && operands[..2].iter().all(|x| x.float() == 0.0);
-            if found != wanted && !(is_nan(found) && is_nan(wanted)) && !(either_zero && found.float() == 0.0) {
+            let is_right = found == wanted || is_nan(found) && is_nan(wanted) || either_zero && found.float() == 0.0;
+            let between = column.through.map_or(wanted, |ty| Constant::from_float(ty, operands[0].float()));
+            if !is_right && !is_flushed(device, &[&operands[..column.op.arity()], &[between, wanted]].concat()) {
                 let operands: Vec<_> = operands[..column.op.arity()].iter().map(Constant::to_string).collect();
                 let through = column.through.map(|ty| format!(" through {ty}")).unwrap_or_default();
                 let deed = format!("`{}` of {}{through}", column.op.name(), operands.join(", "));
@@ -121,6 +123,17 @@ pub fn check(
         }
     }
     Ok(())
+}
+
+/// Whether the device states that it flushes subnormal numbers to zero, and one of these is such a number.
+pub fn is_flushed(device: &Device, values: &[Constant]) -> bool {
+    let is_subnormal = |value: &Constant| match value.ty() {
+        Scalar::F32 => (value.float() as f32).is_subnormal(),
+        Scalar::F64 => value.float().is_subnormal(),
+        _ => false,
+    };
+    let flushes = |(name, value): &(String, String)| name == "subnormals" && value == "flushed";
+    values.iter().any(is_subnormal) && device.info().properties.iter().any(flushes)
 }
 
 pub fn dispatch(device: &Device, kernel: Kernel, threads: u32, buffers: &[&raw::Buffer]) -> Tested {
