@@ -1,0 +1,48 @@
+//! Umbel's kernel language. Running a kernel's body on the host records its IR; `docs/language.md` is the manual.
+//!
+//! ```
+//! use umbel_lang::prelude::*;
+//!
+//! #[kernel]
+//! fn halve_large(values: &mut [f32], limit: Float) {
+//!     let i = dispatch_id().x;
+//!     if values[i] > limit {
+//!         values[i] *= 0.5;
+//!     }
+//! }
+//!
+//! let kernel = halve_large().into_recording()?.kernel;
+//! assert_eq!(kernel.params.len(), 2);
+//! # Ok::<(), umbel_lang::TraceError>(())
+//! ```
+//!
+//! Of Umbel it depends only on the IR and the macros. Start reading at `tracer`, which is untyped. `values`, `memory` and
+//! `threads` put types over it, and `syntax` is what the macros turn Rust's control flow and assignments into.
+
+extern crate self as umbel_lang;
+
+mod memory;
+pub mod prelude;
+mod record;
+pub mod signature;
+#[doc(hidden)]
+pub mod syntax;
+mod threads;
+mod tracer;
+mod values;
+
+pub use glam;
+pub use half;
+pub use memory::{
+    Array, Array1, Array2, Array3, Array4, Captured, Coordinates, Image, Image2d, Image3d, IntoIndex, Resource, Slice,
+    Texel, local, shared, table,
+};
+pub use record::{Recording, Routine, TraceError, Traced};
+pub use syntax::loops::unroll;
+pub use threads::*;
+pub use umbel_macros::{DeviceValue, Value, callable, kernel, kernel_fn};
+pub use values::{
+    Atomic, Bits, Componentwise, DeviceValue, Expr, Integer, IntoDevice, Lift, Mask, Matrix2, Matrix3, Matrix4,
+    MatrixOperand, Number, Operand, Primitive, Real, Scalar, ShiftCount, Signed, Value, Vector2, Vector3, Vector4,
+    bytes, names::*, select,
+};

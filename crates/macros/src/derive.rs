@@ -1,0 +1,135 @@
+//! `#[derive(Value)]` and `#[derive(DeviceValue)]`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use syn::{Data, DeriveInput, Error, Fields, ItemStruct, Member, parse_quote_spanned, spanned::Spanned};
+
+fn structure(item: TokenStream) -> syn::Result<ItemStruct> {
+    let DeriveInput { attrs, vis, ident, generics, data } = syn::parse2(item)?;
+    match data {
+        Data::Struct(syn::DataStruct { struct_token, fields, semi_token }) if !fields.is_empty() => {
+            Ok(ItemStruct { attrs, vis, struct_token, ident, generics, fields, semi_token })
+        }
+        _ => Err(Error::new(ident.span(), "only a struct with fields can be on a device; store an enum as a `u32`")),
+    }
+}
+
+/// The impls of a struct whose fields are device values. A kernel that takes one is passed a `host`.
+fn device_impls(structure: &ItemStruct, host: TokenStream) -> TokenStream {
+    let (language, name) = (crate::language(), &structure.ident);
+    let (parameters, arguments, bounds) = structure.generics.split_for_impl();
+    let members: Vec<Member> = structure.fields.members().collect();
+    let as_device = |field: &syn::Field| {
+        let ty = &field.ty;
+        quote_spanned!(ty.span()=> <#ty as #language::DeviceValue>)
+    };
+    let types: Vec<TokenStream> = structure.fields.iter().map(as_device).collect();
+    quote! {
+        impl #parameters #language::Lift for #name #arguments #bounds {
+            type Expr = Self;
+            type Host = #host;
+
+            fn lift(self) -> Self {
+                self
+            }
+        }
+
+        impl #parameters #language::DeviceValue for #name #arguments #bounds {
+            fn variable_layout() -> #language::syntax::Layout {
+                #language::syntax::Layout::structure([#(#types::variable_layout()),*])
+            }
+
+            fn visit_leaves(&self, visit: &mut dyn ::core::ops::FnMut(&#language::syntax::Handle)) {
+                #(#types::visit_leaves(&self.#members, visit);)*
+            }
+
+            fn from_leaves(leaves: &mut &[#language::syntax::Handle]) -> Self {
+                Self { #(#members: #types::from_leaves(leaves)),* }
+            }
+        }
+    }
+}
+
+pub fn device_value(item: TokenStream) -> syn::Result<TokenStream> {
+    Ok(device_impls(&structure(item)?, quote!(Self)))
+}
+
+/// The layout lists fields by rising offset, each at its own alignment.
+fn check_representation(structure: &ItemStruct) -> syn::Result<()> {
+    let mut words = Vec::new();
+    for attribute in structure.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        words.extend(attribute.meta.require_list()?.tokens.clone().into_iter().map(|word| word.to_string()));
+    }
+    if words.iter().any(|word| word == "packed") {
+        return Err(Error::new(
+            structure.ident.span(),
+            "a `Value` cannot be `packed`: a device needs its fields aligned",
+        ));
+    }
+    if !words.iter().any(|word| word == "C" || word == "transparent") {
+        return Err(Error::new(
+            structure.ident.span(),
+            "a `Value` needs `#[repr(C)]`, so that its fields keep their order",
+        ));
+    }
+    Ok(())
+}
+
+pub fn value(item: TokenStream) -> syn::Result<TokenStream> {
+    let host = structure(item)?;
+    check_representation(&host)?;
+    let (language, name) = (crate::language(), &host.ident);
+    let (parameters, arguments, bounds) = host.generics.split_for_impl();
+
+    let mut device = ItemStruct { attrs: Vec::new(), ident: format_ident!("{name}Expr"), ..host.clone() };
+    if let Fields::Named(syn::FieldsNamed { named: fields, .. })
+    | Fields::Unnamed(syn::FieldsUnnamed { unnamed: fields, .. }) = &mut device.fields
+    {
+        for field in fields {
+            field.attrs.retain(|attribute| attribute.path().is_ident("doc"));
+            let ty = &field.ty;
+            field.ty = parse_quote_spanned!(ty.span()=> #language::Expr<#ty>);
+        }
+    }
+    let (device_name, device_impls) = (&device.ident, device_impls(&device, quote!(#name #arguments)));
+    let doc = format!("The form of [`{name}`] inside a kernel.");
+
+    let members: Vec<Member> = host.fields.members().collect();
+    let types: Vec<_> = host.fields.iter().map(|field| &field.ty).collect();
+    let values: Vec<_> = types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #language::Value>)).collect();
+    Ok(quote! {
+        #[doc = #doc]
+        #[derive(::core::clone::Clone, ::core::marker::Copy)]
+        #device
+
+        #device_impls
+
+        impl #parameters #language::Lift for #name #arguments #bounds {
+            type Expr = #device_name #arguments;
+            type Host = Self;
+
+            fn lift(self) -> Self::Expr {
+                #device_name { #(#members: #language::Lift::lift(self.#members)),* }
+            }
+        }
+
+        // SAFETY: the offsets and the size are the compiler's, and fields that fill the size leave no padding.
+        unsafe impl #parameters #language::Value for #name #arguments #bounds {
+            const PLAIN: bool = #(#values::PLAIN &&)* 0 #(+ ::core::mem::size_of::<#types>())* == ::core::mem::size_of::<Self>();
+
+            fn layout() -> #language::syntax::Layout {
+                #language::syntax::structure::<Self>([#((::core::mem::offset_of!(Self, #members), #values::layout())),*])
+            }
+
+            #[inline]
+            fn write(&self, bytes: &mut [u8]) {
+                #(#values::write(&self.#members, &mut bytes[::core::mem::offset_of!(Self, #members)..]);)*
+            }
+
+            #[inline]
+            fn read(bytes: &[u8]) -> Self {
+                Self { #(#members: #values::read(&bytes[::core::mem::offset_of!(Self, #members)..])),* }
+            }
+        }
+    })
+}
