@@ -3,8 +3,8 @@
 use std::mem;
 
 use crate::{
-    Exit, FaultKind, Function, Id, Inst, InstKind, Label, Layout, LocalId, Op, Operands, ParamId, Place, Region, Root,
-    Scalar, Site, Value, Values, Variable, Vars,
+    Exit, FaultKind, Function, Id, Index, Inst, InstKind, Label, Layout, LocalId, Op, Operands, ParamId, Place, Region,
+    Root, Scalar, Site, Value, Values, Variable, Vars,
 };
 
 /// Collects instructions whose variables, labels and locals belong to one function. It neither folds nor checks.
@@ -125,6 +125,36 @@ impl<'f> Builder<'f> {
         let then = self.region(&[], |builder, label, _| then(builder, label));
         let otherwise = self.region(&[], |builder, label, _| otherwise(builder, label));
         self.inst(InstKind::If { condition, then, otherwise }, types)
+    }
+
+    /// Emits `visit`'s code for each scalar of the `layout` that lies at `place`, with a loop for each array.
+    pub fn for_each_scalar(
+        &mut self,
+        layout: &Layout,
+        mut place: Place,
+        visit: &mut dyn FnMut(&mut Self, Place, Scalar),
+    ) {
+        match layout {
+            Layout::Scalar(ty) => visit(self, place, *ty),
+            Layout::Struct { fields, .. } => {
+                for field in fields.iter() {
+                    self.for_each_scalar(
+                        &field.layout,
+                        Place { offset: place.offset + field.offset, ..place.clone() },
+                        visit,
+                    );
+                }
+            }
+            Layout::Array { len: 0, .. } => {}
+            Layout::Array { element, len } => {
+                let body = self.region(&[Scalar::U32], |builder, label, counter| {
+                    place.indices.push(Index { value: counter[0], stride: element.size(), len: *len });
+                    builder.for_each_scalar(element, place, visit);
+                    Exit::Continue(label, Values::new())
+                });
+                self.inst(InstKind::For { start: 0u32.into(), end: (*len).into(), init: Values::new(), body }, &[]);
+            }
+        }
     }
 
     /// Takes `exit` if `condition` holds.

@@ -22,6 +22,8 @@ pub enum FaultKind {
     DivergentBarrier,
     /// A range was given a step of zero.
     ZeroStep,
+    /// A loop that reverse mode counts ran more rounds than the first value.
+    Rounds,
 }
 
 impl FaultKind {
@@ -33,6 +35,7 @@ impl FaultKind {
             Self::DivideByZero => 3,
             Self::DivergentBarrier => 4,
             Self::ZeroStep => 5,
+            Self::Rounds => 9,
         }
     }
 
@@ -40,7 +43,7 @@ impl FaultKind {
     pub fn from_code(code: u32) -> Option<Self> {
         let bounds =
             Self::Bounds { param: ParamId(code >> 12), axis: (code >> 9 & 7) as u8, write: code >> 8 & 1 == 1 };
-        [bounds, Self::Index, Self::DivideByZero, Self::DivergentBarrier, Self::ZeroStep]
+        [bounds, Self::Index, Self::DivideByZero, Self::DivergentBarrier, Self::ZeroStep, Self::Rounds]
             .into_iter()
             .find(|kind| kind.code() == code)
     }

@@ -155,6 +155,31 @@ pub struct Table {
     pub bytes: Arc<[u8]>,
 }
 
+/// Which way a derivative is carried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Direction {
+    /// From tangents of the inputs to those of the results.
+    Forward,
+    /// From cotangents of the results to those of the inputs.
+    Reverse,
+}
+
+/// What differentiation uses in place of a function's own code. Everything else ignores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Derivative {
+    /// The results count as constants.
+    Zero,
+    /// Another function gives the derivative by the first parameters. There is none by the rest.
+    Rule {
+        /// An earlier function. It takes this one's parameters, its results and a vector, and carries the vector over.
+        rule: FunctionId,
+        /// Which way it does.
+        direction: Direction,
+        /// How many parameters it covers.
+        inputs: u32,
+    },
+}
+
 /// The body of a kernel or of a callable. It may use the kernel's roots directly.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
@@ -170,6 +195,8 @@ pub struct Function {
     pub var_count: u32,
     /// Above every label.
     pub label_count: u32,
+    /// A function that has one holds nothing but [`InstKind::Op`]s.
+    pub derivative: Option<Derivative>,
 }
 
 impl Function {
@@ -177,7 +204,15 @@ impl Function {
     pub fn new(name: impl Into<String>) -> Self {
         let body =
             Region { label: Label(0), params: [].into_iter().collect(), insts: vec![], exit: Exit::leave(Label(0)) };
-        Self { name: name.into(), results: vec![], locals: vec![], body, var_count: 0, label_count: 1 }
+        Self {
+            name: name.into(),
+            results: vec![],
+            locals: vec![],
+            body,
+            var_count: 0,
+            label_count: 1,
+            derivative: None,
+        }
     }
 
     /// A variable that is not yet defined.

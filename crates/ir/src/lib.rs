@@ -46,8 +46,8 @@ pub use inst::{
     AtomicOp, Coords, Exit, Id, Index, Inst, InstKind, Label, Place, Region, Root, Value, Values, Var, Vars, WarpOp,
 };
 pub use kernel::{
-    Function, FunctionId, Kernel, LocalId, Options, Param, ParamId, ParamKind, Position, SharedId, Site, Table,
-    TableId, Variable,
+    Derivative, Direction, Function, FunctionId, Kernel, LocalId, Options, Param, ParamId, ParamKind, Position,
+    SharedId, Site, Table, TableId, Variable,
 };
 pub use layout::{Field, Layout};
 pub use op::{Op, OpClass, Operands};

@@ -72,5 +72,6 @@ fn deed(kind: FaultKind, [index, len]: [u64; 2], params: &[Param]) -> String {
         FaultKind::DivideByZero => "divided an integer by zero".into(),
         FaultKind::DivergentBarrier => "reached different barriers in threads of one block".into(),
         FaultKind::ZeroStep => "gave a range a step of zero".into(),
+        FaultKind::Rounds => format!("ran more than {index} rounds of a loop, which reverse mode cannot count"),
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::{Exit, Function, Inst, InstKind, Label, Place, Region, Root, Value, Var};
 
-/// Removes dead instructions, results, carried values and locals, also where they only feed each other.
+/// Removes dead instructions, results, carried values and locals, also where they only feed each other. It takes
+/// a call to have no effect, so those that may have one are inlined first.
 pub fn remove_dead_code(function: &mut Function) {
     let (labels, locals) = (function.var_count, function.var_count + function.label_count);
     let mut graph = Graph {
@@ -72,7 +73,9 @@ impl Graph {
         // Where an exit is taken matters as much as what it leaves.
         self.need(self.targets[label as usize].owner, owner);
         for (position, value) in region.exit.values().iter().enumerate() {
-            self.need_value(self.targets[label as usize].fed_by(&region.exit)[position].id, value);
+            // What the function returns feeds no variable, and is always needed.
+            let fed = self.targets[label as usize].fed_by(&region.exit).get(position);
+            self.need_value(fed.map_or(entry, |var| var.id), value);
         }
     }
 
@@ -141,7 +144,12 @@ impl Graph {
 fn is_pure(kind: &InstKind) -> bool {
     matches!(
         kind,
-        InstKind::Op(..) | InstKind::Id(_) | InstKind::Load(_) | InstKind::ImageRead { .. } | InstKind::Warp(..)
+        InstKind::Op(..)
+            | InstKind::Id(_)
+            | InstKind::Load(_)
+            | InstKind::ImageRead { .. }
+            | InstKind::Warp(..)
+            | InstKind::Call(..)
     )
 }
 
@@ -158,7 +166,7 @@ impl Sweeper {
         let Some(Label(label)) = region.exit.label() else { return };
         let mut fed = self.targets[label as usize].fed_by(&region.exit).iter();
         if let Exit::Break(_, values) | Exit::Continue(_, values) = &mut region.exit {
-            values.retain(|_| fed.next().is_some_and(|var| self.live[var.index()]));
+            values.retain(|_| fed.next().is_none_or(|var| self.live[var.index()]));
         }
     }
 

@@ -9,8 +9,8 @@ use super::{
     tokens::{Parsed, Tokens},
 };
 use crate::{
-    Field, Format, Function, FunctionId, Kernel, Layout, Param, ParamId, ParamKind, Position, Root, SharedId, Table,
-    TableId, Variable, verify::MAX_LAYOUT_NESTING,
+    Derivative, Direction, Field, Format, Function, FunctionId, Kernel, Layout, Param, ParamId, ParamKind, Position,
+    Root, SharedId, Table, TableId, Variable, verify::MAX_LAYOUT_NESTING,
 };
 
 impl FromStr for Kernel {
@@ -110,10 +110,22 @@ impl<'t> Parser<'t> {
     fn function(&mut self) -> Parsed<()> {
         let handle = self.tokens.word()?;
         let name = self.tokens.string()?.unwrap_or_else(|| handle.into());
-        let function = instructions::function(self, Function::new(name))?;
+        let derivative = self.tokens.eat("derivative").then(|| self.derivative()).transpose()?;
+        let function = instructions::function(self, Function { derivative, ..Function::new(name) })?;
         let earlier = self.functions.insert(handle, FunctionId(self.kernel.functions.len() as u32));
         self.kernel.functions.push(function);
         self.once(handle, earlier)
+    }
+
+    fn derivative(&mut self) -> Parsed<Derivative> {
+        let direction = match self.tokens.word()? {
+            "zero" => return Ok(Derivative::Zero),
+            "forward" => Direction::Forward,
+            "reverse" => Direction::Reverse,
+            other => return Err(self.tokens.unexpected(other, "`zero`, `forward` or `reverse`")),
+        };
+        let rule = self.tokens.read("a declared function", |token| self.functions.get(token).copied())?;
+        Ok(Derivative::Rule { rule, direction, inputs: self.tokens.number()? })
     }
 
     fn param(&mut self) -> Parsed<()> {

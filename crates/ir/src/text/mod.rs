@@ -40,6 +40,7 @@
 //! | `shared name: LAYOUT` | |
 //! | `table name: LAYOUT = [1u32, 2u8]` | the bytes of the constants, packed |
 //! | `fn name "any text" (%a: f32) -> f32, u32 { … }` | the quoted name and the results are optional |
+//! | `fn name derivative zero (…) …`, `fn name derivative forward RULE INPUTS (…) …` | also `reverse` |
 //! | `main { … }` | comes last |
 //!
 //! A layout is `f32`, `[f32; 4]`, `{f32, u8}` as C has it, or `{0: f32, 8: u8; size 16 align 8}`. A constant is `true`,
@@ -59,7 +60,7 @@
 //! | `load PLACE`, `store PLACE, %v` | |
 //! | `atomic.add PLACE, %v`, `atomic.exchange PLACE, %v`, `atomic.compare_exchange PLACE, %expected, %v` | |
 //! | `image_read $image[%x, %y]`, `image_write $image[%x, %y], %r, %g, %b, %a` | |
-//! | `check %ok, index, %i, 4` | also `divide_by_zero`, `zero_step`, `divergent_barrier`, `read $x AXIS`, `write $x AXIS` |
+//! | `check %ok, index, %i, 4` | also `divide_by_zero`, `zero_step`, `rounds`, `divergent_barrier`, `read $x AXIS`, `write $x AXIS` |
 //! | `barrier` | |
 //! | `warp.reduce.add %v`, `warp.prefix.add %v`, `warp.ballot %v`, `warp.first %v`, `warp.shuffle %lane, %v` | |
 //! | `call name(%a, %b)` | |
@@ -91,9 +92,10 @@ const AXIS_IDS: [(&str, AxisId); 4] =
     [("dispatch_id", Id::Dispatch), ("dispatch_size", Id::Size), ("block_id", Id::Block), ("thread_id", Id::Thread)];
 
 /// The faults that name no resource.
-const FAULTS: [(&str, FaultKind); 4] = [
+const FAULTS: [(&str, FaultKind); 5] = [
     ("index", FaultKind::Index),
     ("divide_by_zero", FaultKind::DivideByZero),
     ("divergent_barrier", FaultKind::DivergentBarrier),
     ("zero_step", FaultKind::ZeroStep),
+    ("rounds", FaultKind::Rounds),
 ];

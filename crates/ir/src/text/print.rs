@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::{AXES, AXIS_IDS, FAULTS, NOWHERE, tokens::is_identifier};
 use crate::{
-    AtomicOp, Constant, Exit, FaultKind, Function, Id, Inst, InstKind, Kernel, Label, Layout, LocalId, Param, ParamId,
-    ParamKind, Place, Region, Root, Scalar, Site, Table, Value, Var, WarpOp,
+    AtomicOp, Constant, Derivative, Direction, Exit, FaultKind, Function, Id, Inst, InstKind, Kernel, Label, Layout,
+    LocalId, Param, ParamId, ParamKind, Place, Region, Root, Scalar, Site, Table, Value, Var, WarpOp,
 };
 
 /// The [text form](crate::text).
@@ -131,6 +131,14 @@ impl<'a> Printer<'a, '_> {
         kernel.tables.iter().enumerate().try_for_each(|(index, table)| self.table(index, table))?;
         for (index, function) in kernel.functions.iter().enumerate() {
             write!(self.f, "fn fn{index} {:?}", function.name)?;
+            match function.derivative {
+                None => {}
+                Some(Derivative::Zero) => self.text(" derivative zero")?,
+                Some(Derivative::Rule { rule, direction, inputs }) => {
+                    let direction = if direction == Direction::Forward { "forward" } else { "reverse" };
+                    write!(self.f, " derivative {direction} fn{} {inputs}", rule.0)?;
+                }
+            }
             self.function(function)?;
         }
         self.text("main")?;

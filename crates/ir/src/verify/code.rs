@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::{Checked, Form, VerifyError, require};
 use crate::{
-    AtomicOp, Exit, FaultKind, Function, Id, Inst, InstKind, Kernel, Op, OpClass, Param, ParamId, ParamKind, Place,
-    Region, Root, Scalar, Site, Value, Var, WarpOp,
+    AtomicOp, Derivative, Direction, Exit, FaultKind, Function, Id, Inst, InstKind, Kernel, Op, OpClass, Param,
+    ParamId, ParamKind, Place, Region, Root, Scalar, Site, Value, Var, WarpOp,
 };
 
 type Types = SmallVec<[Scalar; 4]>;
@@ -31,8 +31,11 @@ pub fn function(kernel: &Kernel, form: Form<'_>, callees: &[Extent], code: &Func
         extent: Extent::default(),
         site: Site::default(),
     };
-    match checker.region(&code.body, Role::Block, code.results.iter().copied().collect()) {
-        Ok(_) => Ok(checker.extent),
+    match checker
+        .region(&code.body, Role::Block, code.results.iter().copied().collect())
+        .and_then(|_| checker.derivative())
+    {
+        Ok(()) => Ok(checker.extent),
         Err(message) => Err(VerifyError { message, site: checker.site }),
     }
 }
@@ -121,6 +124,19 @@ impl<'a> Checker<'a> {
         }
         self.labels[region.label.0 as usize] = Name::Ended;
         Ok(self.open.pop().is_some_and(|open| open.left))
+    }
+
+    fn derivative(&mut self) -> Checked {
+        let Function { derivative: Some(derivative), body, results, .. } = self.function else { return Ok(()) };
+        let is_plain = body.insts.iter().all(|inst| matches!(inst.kind, InstKind::Op(..)));
+        require!(is_plain, "a function with a derivative of its own holds only operations");
+        let Derivative::Rule { rule, direction, inputs } = *derivative else { return Ok(()) };
+        self.grow(*self.callees.get(rule.index()).ok_or("a function's rule must come before it")?)?;
+        let (params, rule) = (var_types(&body.params), &self.kernel.functions[rule.index()]);
+        let inputs = params.get(..inputs as usize).ok_or("a rule covers more parameters than there are")?;
+        let (from, to) = if direction == Direction::Forward { (inputs, &results[..]) } else { (&results[..], inputs) };
+        expect("a rule's parameters", &var_types(&rule.body.params), &[&params, &results[..], from].concat())?;
+        expect("a rule's results", &rule.results, to)
     }
 
     fn grow(&mut self, by: Extent) -> Checked {
