@@ -29,7 +29,7 @@ fn position(kernel: &Kernel, site: Site) -> Option<Box<crate::Position>> {
     kernel.positions.get(site.index()).or(kernel.positions.first()).cloned().map(Box::new)
 }
 
-fn mistake(kernel: &Kernel, site: Site, message: &str) -> Error {
+pub(crate) fn mistake(kernel: &Kernel, site: Site, message: &str) -> Error {
     let message = format!("kernel `{}`: {message}", kernel.name());
     match position(kernel, site) {
         Some(position) => Error::Compile { message, position },

@@ -136,6 +136,9 @@ impl Stream {
     fn claim(&self, accesses: &[Access<'_>]) -> Option<Self> {
         let epoch = self.0.epoch.load(Ordering::Relaxed);
         accesses.iter().find_map(|&(usage, write)| {
+            if write {
+                usage.version.store(usage.version() + 1, Ordering::Relaxed);
+            }
             let stamp = usage.stamp.load(Ordering::Relaxed);
             if stamp | u64::from(!write) == epoch | 1 { None } else { usage.claim(self, epoch, write) }
         })
@@ -188,6 +191,7 @@ impl fmt::Debug for Stream {
 pub(crate) struct Usage {
     /// The epoch of the latest use on the list, plus 1 if it writes.
     stamp: AtomicU64,
+    version: AtomicU64,
     users: Mutex<Users>,
 }
 
@@ -209,6 +213,11 @@ impl Use {
 }
 
 impl Usage {
+    /// A number that each command which may write the resource raises.
+    pub fn version(&self) -> u64 {
+        self.version.load(Ordering::Relaxed)
+    }
+
     /// The stream that wrote the resource last.
     pub fn writer(&self) -> Option<Stream> {
         self.users.lock().writer.as_ref().map(|writer| writer.stream.clone())

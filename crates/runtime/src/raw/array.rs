@@ -201,6 +201,11 @@ impl Array {
         &self.buffer
     }
 
+    /// The same view of a buffer that is like its [bound](Self::bound) one.
+    pub(super) fn moved_to(&self, buffer: &Buffer) -> Result<Self> {
+        Self::strided(buffer, &self.shape, &self.strides, self.first as usize)
+    }
+
     pub(super) fn first(&self) -> u32 {
         self.first
     }

@@ -1,27 +1,27 @@
 //! Transfers to and from arrays. Elements that are not in order in memory are moved by a kernel.
 
-use std::{collections::HashMap, panic::Location, sync::Arc};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    panic::Location,
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
-use umbel_ir::{
-    Builder, Coords, Descriptor, Exit, Id, Index, InstKind, Kernel, Layout, Op, Param, ParamId, ParamKind, Place, Root,
-    Scalar, Values,
-};
+use umbel_ir::{Builder, Coords, Descriptor, Id, Kernel, Layout, Op, Param, ParamKind, Place, Root};
 
 use super::{Argument, Array, Buffer, MAX_RANK, shader::Program};
 use crate::{Device, Result, Stream, error::require};
 
-/// A device's copying kernels, by element.
+/// A device's copying kernels, by element and by whether they take buffers.
 #[derive(Default)]
-pub(crate) struct Copiers(Mutex<HashMap<Layout, Arc<Program>>>);
+pub(crate) struct Copiers(Mutex<HashMap<(Layout, bool), Arc<Program>>>);
 
 impl Copiers {
-    fn get(&self, device: &Device, element: &Layout) -> Result<Arc<Program>> {
-        let mut programs = self.0.lock();
-        if !programs.contains_key(element) {
-            programs.insert(element.clone(), Program::new(device, copy_kernel(element))?.into());
-        }
-        Ok(programs[element].clone())
+    pub(super) fn get(&self, device: &Device, element: &Layout, is_row: bool) -> Result<Arc<Program>> {
+        Ok(match self.0.lock().entry((element.clone(), is_row)) {
+            Entry::Occupied(entry) => entry.get().clone(),
+            Entry::Vacant(entry) => entry.insert(Program::new(device, copy_kernel(element, is_row))?.into()).clone(),
+        })
     }
 }
 
@@ -58,13 +58,7 @@ impl Array {
 
     /// Queues a copy from an array of the same type and shape. The two may overlap.
     pub fn copy_from(&self, stream: &Stream, from: &Self) -> Result<()> {
-        require!(self.shape() == from.shape(), "cannot copy the shape {:?} to {:?}", from.shape(), self.shape());
-        require!(
-            self.element() == from.element(),
-            "cannot copy elements of `{}` to `{}`",
-            from.element(),
-            self.element()
-        );
+        self.check_copy(from)?;
         if let (Some(to), Some(from)) = (self.as_buffer(), from.as_buffer()) {
             return to.copy_from(stream, from);
         }
@@ -76,13 +70,28 @@ impl Array {
             return self.copy_from(stream, &spare);
         }
         let (device, from, to) = (self.device(), from.with_every_axis()?, self.with_every_axis()?);
-        let extent = |axis: usize| to.shape()[axis] as u32;
-        let size = [extent(3), extent(2), extent(1) * extent(0)];
-        let program = device.0.copiers.get(device, self.element().layout())?;
-        program.dispatch(device, stream, size, &[Argument::Array(&from), Argument::Array(&to)])
+        let program = device.0.copiers.get(device, self.element().layout(), false)?;
+        program.dispatch(device, stream, to.copy_size(), &[Argument::Array(&from), Argument::Array(&to)])
     }
 
-    fn spare(&self) -> Result<Self> {
+    pub(super) fn check_copy(&self, from: &Self) -> Result<()> {
+        require!(self.shape() == from.shape(), "cannot copy the shape {:?} to {:?}", from.shape(), self.shape());
+        require!(
+            self.element() == from.element(),
+            "cannot copy elements of `{}` to `{}`",
+            from.element(),
+            self.element()
+        );
+        Ok(())
+    }
+
+    /// The size of the dispatch that copies an array with every axis.
+    pub(super) fn copy_size(&self) -> [u32; 3] {
+        let extent = |axis: usize| self.shape()[axis] as u32;
+        [extent(3), extent(2), extent(1) * extent(0)]
+    }
+
+    pub(super) fn spare(&self) -> Result<Self> {
         Self::new(self.device(), self.element().clone(), self.shape())
     }
 
@@ -97,40 +106,26 @@ impl Array {
     }
 }
 
-/// Copies between arrays of four axes. The first two share the dispatch's z.
-fn copy_kernel(element: &Layout) -> Kernel {
+/// Copies between buffers, or between arrays of four axes, whose first two share the dispatch's z.
+fn copy_kernel(element: &Layout, is_row: bool) -> Kernel {
     let mut kernel = Kernel::new("copy_array", Location::caller().into());
-    let kind = ParamKind::Array { element: element.clone(), rank: MAX_RANK as u8, unit_axis: None };
+    let grid = ParamKind::Array { element: element.clone(), rank: MAX_RANK as u8, unit_axis: None };
+    let kind = if is_row { ParamKind::Buffer(element.clone()) } else { grid };
     let from = kernel.add_param(Param::new("from", kind.clone(), false));
     let to = kernel.add_param(Param::new("to", kind.clone(), true));
     let mut builder = Builder::new(&mut kernel.main);
     let [x, y, z] = [0, 1, 2].map(|axis| builder.id(Id::Dispatch(axis)));
-    let extent = builder.descriptor(to, Descriptor::extent(&kind, 1));
-    let coords = Coords::from_slice(&[builder.op(Op::Div, [z, extent]), builder.op(Op::Rem, [z, extent]), y, x]);
-    copy_part(&mut builder, element, Place { root: Root::Resource(from), coords, indices: vec![], offset: 0 }, to);
+    let coords = if is_row {
+        [x].into()
+    } else {
+        let extent = builder.descriptor(to, Descriptor::extent(&kind, 1));
+        Coords::from_slice(&[builder.op(Op::Div, [z, extent]), builder.op(Op::Rem, [z, extent]), y, x])
+    };
+    let start = Place { root: Root::Resource(from), coords, indices: vec![], offset: 0 };
+    builder.for_each_scalar(element, start, &mut |builder, place, ty| {
+        let value = builder.load(place.clone(), ty);
+        builder.store(Place { root: Root::Resource(to), ..place }, value);
+    });
     kernel.main.body.insts = builder.finish();
     kernel
-}
-
-/// Copies the part of an element at `from` to the same place in `to`.
-fn copy_part(builder: &mut Builder<'_>, layout: &Layout, mut from: Place, to: ParamId) {
-    match layout {
-        Layout::Scalar(ty) => {
-            let value = builder.load(from.clone(), *ty);
-            builder.store(Place { root: Root::Resource(to), ..from }, value);
-        }
-        Layout::Struct { fields, .. } => {
-            for field in fields.iter() {
-                copy_part(builder, &field.layout, Place { offset: from.offset + field.offset, ..from.clone() }, to);
-            }
-        }
-        Layout::Array { element, len } => {
-            let body = builder.region(&[Scalar::U32], |builder, label, counter| {
-                from.indices.push(Index { value: counter[0], stride: element.size(), len: *len });
-                copy_part(builder, element, from, to);
-                Exit::Continue(label, Values::new())
-            });
-            builder.inst(InstKind::For { start: 0u32.into(), end: (*len).into(), init: Values::new(), body }, &[]);
-        }
-    }
 }

@@ -23,6 +23,7 @@ pub struct Buffer {
     /// In elements from the start of the memory.
     start: u32,
     len: u32,
+    whole_len: u32,
 }
 
 /// A length as kernels see it.
@@ -65,7 +66,7 @@ impl Buffer {
     }
 
     pub(super) fn over(memory: Arc<Memory>, element: Element, len: u32) -> Self {
-        Self { memory, element, start: 0, len }
+        Self { memory, element, start: 0, len, whole_len: len }
     }
 
     /// The device that holds it.
@@ -92,6 +93,22 @@ impl Buffer {
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let range = resolve(range, self.len)?;
         Ok(Self { start: self.start + range.start, len: range.end - range.start, ..self.clone() })
+    }
+
+    /// All the elements in its memory.
+    pub(super) fn whole(&self) -> Self {
+        Self::over(self.memory.clone(), self.element.clone(), self.whole_len)
+    }
+
+    /// The same view of a buffer that is like the [whole](Self::whole) of this one.
+    pub(super) fn within(&self, whole: &Self) -> Result<Self> {
+        require!(
+            self.element == whole.element,
+            "one memory is viewed as `{}` and as `{}`",
+            self.element,
+            whole.element
+        );
+        whole.slice(self.start as usize..(self.start + self.len) as usize)
     }
 
     pub(super) fn span(&self) -> Span<'_> {

@@ -10,7 +10,9 @@ mod element;
 pub mod extension;
 mod image;
 mod memory;
+mod optimiser;
 mod shader;
+mod tape;
 
 pub use array::{Array, MAX_RANK};
 pub(crate) use array_copy::Copiers;
@@ -18,7 +20,9 @@ pub use buffer::Buffer;
 pub use dispatch::Argument;
 pub use element::Element;
 pub use image::Image;
+pub use optimiser::Optimiser;
 pub use shader::Shader;
+pub use tape::{GradientCheck, Gradients, Tape, check_gradient};
 pub use umbel_backend as backend;
 pub use umbel_ir as ir;
 

@@ -9,13 +9,13 @@ use parking_lot::Mutex;
 use umbel_backend as backend;
 use umbel_ir::{ArgumentLayout, Format, Kernel, Param, ParamId, ParamKind};
 
-use super::{Argument, Element};
+use super::{Argument, Element, tape::Adjoints};
 use crate::{Device, Result, Stream, compile, limits};
 
 /// A kernel that is ready to run on one device. A clone is a handle to the same code.
 #[derive(Clone)]
 pub struct Shader {
-    program: Arc<Program>,
+    pub(super) program: Arc<Program>,
     device: Device,
 }
 
@@ -95,6 +95,7 @@ pub(super) struct Program {
     pub block_size: usize,
     pub binding_limit: u64,
     pub groups_by_buffer: bool,
+    pub adjoints: Adjoints,
     variants: OnceLock<Box<Variant>>,
     compiling: Mutex<()>,
 }
@@ -114,6 +115,7 @@ impl Program {
             binding_limit: device.info().limits.binding_size,
             groups_by_buffer: device.0.backend.target().groups_by_buffer,
             kernel,
+            adjoints: Adjoints::default(),
             variants: OnceLock::new(),
             compiling: Mutex::new(()),
         })
