@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context as _, ensure};
 use umbel::{Config, Context};
-use umbel_conformance::{Outcome, Summary, random, run_suite};
+use umbel_conformance::{Outcome, Summary, derivatives, random, run_suite};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,6 +25,9 @@ pub struct Arguments {
     /// The seed of the first random program. The others count up from it.
     #[arg(long, value_name = "S", default_value_t = 0, requires = "random")]
     seed: u64,
+    /// Make the random programs functions, whose derivatives are compared with central differences.
+    #[arg(long, requires = "random")]
+    derivatives: bool,
     /// An option of the device. May be repeated.
     #[arg(long = "option", value_name = "KEY=VALUE", value_parser = key_and_value)]
     options: Vec<(String, String)>,
@@ -55,9 +58,13 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     };
     let summary: Summary = if let Some(count) = arguments.random {
         let end = arguments.seed.checked_add(count).context("--seed plus --random must be below 2^64")?;
-        let reference = context.create_device("reference", &uncached.with("warp_size", device.info().warp_size))?;
-        let threads = thread::available_parallelism().map_or(1, NonZero::get);
-        random::run(&device, &reference, arguments.seed..end, threads, &mut report)
+        if arguments.derivatives {
+            derivatives::run(&device, arguments.seed..end, &mut report)
+        } else {
+            let reference = context.create_device("reference", &uncached.with("warp_size", device.info().warp_size))?;
+            let threads = thread::available_parallelism().map_or(1, NonZero::get);
+            random::run(&device, &reference, arguments.seed..end, threads, &mut report)
+        }
     } else {
         let filter = arguments.filter.as_deref().unwrap_or_default();
         let summary = run_suite(&device, filter, &mut report);
