@@ -9,7 +9,8 @@ use crate::{Buffer, Error, Image, Result, Shader, ShaderSource};
 /// A resource, or part of one, that a command uses.
 #[derive(Clone)]
 pub enum Binding<'a> {
-    /// These bytes of a buffer. They may be none, and start at any multiple of their element's alignment.
+    /// These bytes of a buffer. They may be none, and start at any multiple of their element's alignment. An
+    /// image that is packed in a buffer starts at 0.
     Buffer(&'a Arc<dyn Buffer>, Range<u64>),
     /// A whole native image. As bytes it is its rows with no gap between them.
     Image(&'a Arc<dyn Image>),

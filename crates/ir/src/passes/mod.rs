@@ -33,6 +33,7 @@ mod single_exits;
 mod uniform_barriers;
 mod unroll_loops;
 mod warps;
+mod whole_words;
 mod wide_bit_counts;
 mod word_memory;
 

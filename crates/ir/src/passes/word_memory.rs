@@ -9,6 +9,7 @@ use super::{
     formula::{Term, expand, formula, one},
     nan_tests::min_or_max,
     narrow_types::is_narrow,
+    whole_words::{join_stores, range_alignment},
 };
 use crate::{
     ArgumentLayout, AtomicOp, Builder, Constant, Exit, Index, Inst, InstKind, Kernel, Layout, Op, Param, ParamId,
@@ -26,6 +27,7 @@ use crate::{
 /// Atomics remain on integer words, `Min` and `Max` only with the word's own sign. With `float_add`, a buffer of
 /// nothing but `f32`s keeps its atomic additions. The rest become loops of compare-and-swap.
 pub fn word_memory(kernel: &mut Kernel, float_add: bool) -> Vec<Vec<ParamId>> {
+    join_stores(kernel);
     let arguments = ArgumentLayout::of(&kernel.params);
     let argument_words = arguments.size / 4 + kernel.params.len() as u32;
     let old = Kernel { params: kernel.params.clone(), ..Kernel::new("", kernel.positions[0].clone()) };
@@ -249,7 +251,7 @@ impl Pass {
             Root::Argument(param) => offset += self.arguments.offsets[param.index()],
             Root::Resource(param) => {
                 let start = builder.descriptor(ParamId(0), self.arguments.size + 4 * param.0);
-                aligned &= self.old.params[param.index()].element().is_some_and(|element| element.align() >= size);
+                aligned &= range_alignment(&self.old.params[param.index()]) >= size;
                 terms.push(if aligned {
                     (builder.op(Op::Shr, [start, size.ilog2().into()]), size)
                 } else {
