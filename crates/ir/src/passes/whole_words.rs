@@ -41,7 +41,7 @@ pub(super) fn join_stores(kernel: &mut Kernel) {
                     }
                     let end = place.offset + value.ty().size();
                     held.push((place, value));
-                    if held[0].0.offset % 4 == 0 && end == held[0].0.offset + 4 {
+                    if held[0].0.offset.is_multiple_of(4) && end == held[0].0.offset + 4 {
                         let word = held.iter().fold(0u32.into(), |word, &(ref place, value)| {
                             let shift = i64::from(place.offset % 4 * 8);
                             formula(&mut builder, [word, value], |[word, x]| {
