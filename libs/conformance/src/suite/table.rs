@@ -9,6 +9,9 @@ use umbel_runtime::{Device, raw};
 use super::expect;
 use crate::outcome::Tested;
 
+/// A software Vulkan driver takes far more than twice as long to compile twice as many stores.
+const COLUMNS_PER_KERNEL: usize = 64;
+
 /// The operands of one use of an operation. It ignores those that it has no need of.
 pub type Row = [Constant; 3];
 
@@ -60,7 +63,20 @@ pub enum Spread {
 
 /// For each row, the result in each column.
 pub fn evaluate(device: &Device, columns: &[Column], rows: &[Row], spread: Spread) -> Tested<Vec<Vec<Constant>>> {
-    let (ty, results) = (rows[0][0].ty(), Layout::structure(columns.iter().map(|column| column.result.into())));
+    let mut results = vec![Vec::new(); rows.len()];
+    for columns in columns.chunks(COLUMNS_PER_KERNEL) {
+        results
+            .iter_mut()
+            .zip(evaluate_together(device, columns, rows, spread)?)
+            .for_each(|(row, more)| row.extend(more));
+    }
+    Ok(results)
+}
+
+fn evaluate_together(device: &Device, columns: &[Column], rows: &[Row], spread: Spread) -> Tested<Vec<Vec<Constant>>> {
+    // The last field aligns the others, so that a device with no bytes can store several at once.
+    let fields = columns.iter().map(|column| column.result).chain([Scalar::U32]);
+    let (ty, results) = (rows[0][0].ty(), Layout::structure(fields.map(Layout::from)));
     let mut offsets = Vec::new();
     results.for_each_scalar(&mut |offset, _| offsets.push(offset));
 
@@ -106,7 +122,10 @@ pub fn check(
     spread: Spread,
     meaning: &dyn Fn(&Column, Row) -> Constant,
 ) -> Tested {
-    for (&row, results) in rows.iter().zip(evaluate(device, columns, rows, spread)?) {
+    // Results of one type lie together.
+    let mut columns = columns.to_vec();
+    columns.sort_by_key(|column| column.result);
+    for (&row, results) in rows.iter().zip(evaluate(device, &columns, rows, spread)?) {
         for (column, found) in columns.iter().zip(results) {
             let operands = column.operands(row);
             let wanted = meaning(column, operands);
