@@ -1,15 +1,20 @@
 #!/usr/bin/env python3
 """Derives the constants of the maths library. It needs mpmath.
 
-    python3 crates/lower/fit.py > crates/lower/src/maths/constants.rs && cargo fmt
+    python3 fit.py 32 > src/maths/single/constants.rs
+    python3 fit.py 64 > src/maths/double/constants.rs
+    cargo fmt
 """
 
 import struct
+import sys
 
 from mpmath import mp, mpf
 import mpmath as m
 
 mp.prec = 1400
+WIDTH = int(sys.argv[1])
+SINGLE = WIDTH == 32
 
 
 def remez(target, weight, low, high, terms):
@@ -35,23 +40,24 @@ def remez(target, weight, low, high, terms):
         return fit, max(map(abs, errors))
 
 
-def literal(value, single):
-    """The shortest text that gives the nearest f32 or f64."""
-    if not single:
+def literal(value):
+    """The shortest text that gives the nearest float."""
+    if not SINGLE:
         return repr(float(value))
     narrow = lambda x: struct.unpack("f", struct.pack("f", x))[0]
-    return repr(next(x for n in range(10) if narrow(x := float(f"{float(value):.{n}e}")) == narrow(float(value))))
+    exact = narrow(float(value))
+    return repr(next(x for n in range(10) if narrow(x := float(f"{exact:.{n}e}")) == exact))
 
 
-def by_width(name, doc, single, double):
-    lists = [", ".join(literal(x, xs is single) for x in xs) for xs in (single, double)]
-    print(f"\n/// {doc}\npub const {name}: ByWidth = ByWidth {{ single: &[{lists[0]}], double: &[{lists[1]}] }};")
+def emit(name, doc, values):
+    print(f"\n/// {doc}\npub const {name}: &[f{WIDTH}] = &[{', '.join(map(literal, values))}];")
 
 
 def polynomial(name, doc, target, weight, low, high, terms):
-    fits = [remez(target, weight, mpf(low), mpf(high), n) if n else ([], None) for n in terms]
-    errors = " and ".join(f"2^{float(m.log(error, 2)):.1f}" for _, error in fits if error)
-    by_width(name, f"{doc} Relative error {errors}.", fits[0][0], fits[1][0])
+    """`terms` has the number for f32 and for f64; 0 leaves the polynomial out."""
+    if count := terms[not SINGLE]:
+        fit, error = remez(target, weight, mpf(low), mpf(high), count)
+        emit(name, f"{doc} Relative error 2^{float(m.log(error, 2)):.1f}.", fit)
 
 
 def odd(name, function, high, terms):
@@ -61,33 +67,25 @@ def odd(name, function, high, terms):
     polynomial(name, doc, target, lambda z: z**1.5 / function(m.sqrt(z)), 0, high * high, terms)
 
 
-def pieces(value, count, bits, whole):
-    """`count` pieces of `bits` bits, each starting where the last ended, and then one of `whole` bits."""
+def split(name, doc, value, *shapes):
+    """`count` pieces of `bits` bits, each starting where the last ended, and then the rest."""
+    count, bits = shapes[not SINGLE]
     unit, parts = mpf(2) ** (m.floor(m.log(value, 2)) + 1), []
     for _ in range(count):
         unit /= 2**bits
         parts.append(m.nint(value / unit) * unit)
         value -= parts[-1]
-    with mp.workprec(whole):
-        return parts + [+value]
-
-
-def floats(value, count, whole):
-    """Each piece is what is left, rounded to `whole` bits."""
-    parts = []
-    for _ in range(count):
-        with mp.workprec(whole):
-            parts.append(+value)
-        value -= parts[-1]
-    return parts
-
-
-def split(name, doc, value, single, double):
-    by_width(name, doc, pieces(value, *single, 24), pieces(value, *double, 53))
+    emit(name, doc, parts + [value])
 
 
 def sum_of(name, doc, value, count):
-    by_width(name, doc, floats(value, count, 24), floats(value, count, 53))
+    """Each piece is the float nearest to what is left."""
+    parts = []
+    for _ in range(count):
+        with mp.workprec(24 if SINGLE else 53):
+            parts.append(+value)
+        value -= parts[-1]
+    emit(name, doc, parts)
 
 
 def sin(x): return m.sin(x)
@@ -99,8 +97,7 @@ def tanh(x): return m.tanh(x)
 
 
 print("//! Written by `fit.py`. A polynomial's coefficients start with the constant term.\n")
-print('#![allow(clippy::approx_constant, reason = "a fit or a piece lies near a constant on purpose")]\n')
-print("use super::number::ByWidth;")
+print('#![allow(clippy::approx_constant, reason = "a fit or a piece lies near a constant on purpose")]')
 
 ln2, pi, root2 = +m.ln2, +m.pi, m.sqrt(2)
 polynomial("EXP", "`(exp(x) - 1 - x) / x²`, for |x| up to ln(2)/2.",
@@ -137,9 +134,11 @@ sum_of("LOG2_E", "log2(e) as a sum.", 1 / ln2, 2)
 sum_of("LOG10_E", "log10(e) as a sum.", 1 / m.log(10), 2)
 sum_of("TWO_THIRDS", "2/3 as a sum.", mpf(2) / 3, 2)
 sum_of("HALF_PI", "π/2 as a sum.", pi / 2, 3)
-split("HALF_PI_SHORT", "π/2 as a sum. All pieces but the last have exact products with integers up to 2^12 or 2^20.",
+split("HALF_PI_SHORT", "π/2 as a sum. All pieces but the last have exact products with a small count of quadrants.",
       pi / 2, (4, 12), (3, 33))
 
-words = [int(2 / pi * 2 ** (64 * n)) % 2**64 for n in range(1, 20)]
-print(f"\n/// The bits of 2/π after the point.\npub const TWO_OVER_PI: [u64; 19] = [{', '.join(f'{w:#018x}' for w in words)}];")
-print(f"\n/// π/2 with 63 bits after the point.\npub const HALF_PI_BITS: u64 = {int(pi / 2 * 2**63):#x};")
+words = [f"{int(2 / pi * 2 ** (WIDTH * n)) % 2**WIDTH:#x}" for n in range(8 if SINGLE else 20)]
+print("\n/// The bits of 2/π, from a word before the point to as far as the greatest float needs.")
+print(f"pub const TWO_OVER_PI: &[u{WIDTH}] = &[{', '.join(words)}];")
+print("\n/// π/2 with one bit before the point.")
+print(f"pub const HALF_PI_BITS: u{WIDTH} = {int(pi / 2 * 2 ** (WIDTH - 1)):#x};")

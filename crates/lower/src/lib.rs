@@ -1,4 +1,4 @@
-//! Turns a traced kernel into what a back end compiles. It depends only on the IR.
+//! Turns a traced kernel into what a back end compiles. It depends on the IR and the language, and on no back end.
 //! Start reading at [`lower`], which is the list of passes.
 
 mod maths;

@@ -1,24 +1,19 @@
-//! The maths library: every [`OpClass::Library`] operation, made of core ones.
+//! The maths library: every [`OpClass::Library`] operation, written in the language with core ones.
 //!
 //! The functions have no branch but for huge arguments of `sin`, `cos`, `tan` and `fmod`, so they vectorise. Those of
 //! `f32` use no 64-bit type. Each keeps its bound whether or not the target fuses `mul_add`.
 
 mod bounds;
-mod constants;
-mod exact;
-mod exponential;
-mod fast;
-mod float;
-mod logarithm;
-mod number;
-mod power;
-mod trigonometry;
+mod double;
+mod single;
 
 use std::collections::HashMap;
 
 pub use bounds::ulp_bound;
-use number::{Number, Recorder};
-use umbel_ir::{Function, Inst, InstKind, Kernel, Op, OpClass, Scalar, TableId, Target, Values, passes};
+use umbel_ir::{
+    Function, Inst, InstKind, Kernel, Op, OpClass, Place, Root, Scalar, Table, TableId, Target, Values, passes,
+};
+use umbel_lang::Routine;
 
 use crate::Error;
 
@@ -47,7 +42,7 @@ pub fn expand(kernel: &mut Kernel, target: &Target) -> Result<bool, Error> {
         return Ok(false);
     }
 
-    let (mut functions, mut table_ids) = (HashMap::new(), HashMap::new());
+    let mut functions = HashMap::new();
     let Kernel { main, tables, .. } = kernel;
     passes::rewrite(main, |out, inst| {
         let (Some(op), InstKind::Op(_, operands)) = (missing(&inst), &inst.kind) else { return out.push(inst) };
@@ -57,16 +52,8 @@ pub fn expand(kernel: &mut Kernel, target: &Target) -> Result<bool, Error> {
         let result = if is_native(op, ty) {
             out.inst(InstKind::Op(op, operands), &[ty])
         } else {
-            let function = functions.entry((op, ty)).or_insert_with(|| {
-                let is_fast = fast_math && ty == Scalar::F32;
-                let reads_table = op == Op::Tan || matches!(op, Op::Sin | Op::Cos) && !is_fast;
-                let add_table = || {
-                    tables.push(trigonometry::table(ty));
-                    TableId(tables.len() as u32 - 1)
-                };
-                let table = if reads_table { *table_ids.entry(ty).or_insert_with(add_table) } else { TableId(0) };
-                record(op, ty, is_fast, &Recorder::new(target.fuses_mul_add, table))
-            });
+            let function = functions.entry((op, ty));
+            let function = function.or_insert_with(|| trace(op, ty, fast_math, target.fuses_mul_add, tables));
             passes::paste(out, function, &operands)
         };
         let result = out.cast(result[0], narrow);
@@ -75,44 +62,35 @@ pub fn expand(kernel: &mut Kernel, target: &Target) -> Result<bool, Error> {
     Ok(true)
 }
 
-fn record(op: Op, ty: Scalar, is_fast: bool, recorder: &Recorder) -> Function {
-    let x = recorder.parameter(ty);
-    let y = if op.arity() == 2 { recorder.parameter(ty) } else { x };
-    let result: Number = match op {
-        Op::Exp if is_fast => fast::exp(x),
-        Op::Exp2 if is_fast => fast::exp2(x),
-        Op::Ln if is_fast => fast::ln(x),
-        Op::Log2 if is_fast => fast::log2(x),
-        Op::Pow if is_fast => fast::pow(x, y),
-        Op::Sin if is_fast => fast::sin(x),
-        Op::Cos if is_fast => fast::cos(x),
-        Op::Round => exact::round(x),
-        Op::Fmod => exact::fmod(x, y),
-        Op::Rsqrt => power::rsqrt(x),
-        Op::Cbrt => power::cbrt(x),
-        Op::Hypot => power::hypot(x, y),
-        Op::Pow => power::pow(x, y),
-        Op::Exp => exponential::exp(x),
-        Op::Exp2 => exponential::exp2(x),
-        Op::ExpM1 => exponential::exp_m1(x),
-        Op::Sinh => exponential::sinh(x),
-        Op::Cosh => exponential::cosh(x),
-        Op::Tanh => exponential::tanh(x),
-        Op::Ln => logarithm::ln(x),
-        Op::Ln1p => logarithm::ln_1p(x),
-        Op::Log2 => logarithm::log2(x),
-        Op::Log10 => logarithm::log10(x),
-        Op::Asinh => logarithm::asinh(x),
-        Op::Acosh => logarithm::acosh(x),
-        Op::Atanh => logarithm::atanh(x),
-        Op::Sin => trigonometry::sin(x),
-        Op::Cos => trigonometry::cos(x),
-        Op::Tan => trigonometry::tan(x),
-        Op::Asin => trigonometry::asin(x),
-        Op::Acos => trigonometry::acos(x),
-        Op::Atan => trigonometry::atan(x),
-        Op::Atan2 => trigonometry::atan2(x, y),
-        _ => unreachable!("`{}` is a core operation", op.name()),
+/// The code of one function. Any table that it reads is added to the kernel's.
+fn trace(op: Op, ty: Scalar, fast_math: bool, fuses: bool, tables: &mut Vec<Table>) -> Function {
+    let routine = match ty {
+        Scalar::F64 => Routine::trace(op.name(), |(x, y)| double::functions::apply(op, x, y, fuses)),
+        _ if fast_math => Routine::trace(op.name(), |(x, y)| single::fast::apply(op, x, y, fuses)),
+        _ => Routine::trace(op.name(), |(x, y)| single::functions::apply(op, x, y, fuses)),
     };
-    recorder.finish(result)
+    let Routine { mut function, tables: own_tables, .. } = routine.expect("the library makes no mistake in tracing");
+    function.body.params.truncate(op.arity());
+
+    let add_table = |table| {
+        let position = tables.iter().position(|other| *other == table).unwrap_or(tables.len());
+        tables.extend((position == tables.len()).then_some(table));
+        TableId(position as u32)
+    };
+    let table_ids: Vec<_> = own_tables.into_iter().map(add_table).collect();
+    passes::promote_locals(&mut function);
+    passes::rewrite(&mut function, |out, mut inst| {
+        if let Some(Place { root: Root::Table(table), .. }) = inst.kind.place_mut() {
+            *table = table_ids[table.index()];
+        }
+        match &inst.kind {
+            InstKind::Op(Op::MulAdd, operands) if !fuses => {
+                let product = out.op(Op::Mul, [operands[0], operands[1]]);
+                let sum = out.op(Op::Add, [product, operands[2]]);
+                out.replace(&inst.results, &[sum]);
+            }
+            _ => out.push(inst),
+        }
+    });
+    function
 }
