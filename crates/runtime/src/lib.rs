@@ -14,6 +14,7 @@ mod fault;
 mod limits;
 pub mod raw;
 mod stream;
+mod typed;
 
 pub use config::Config;
 pub use context::{BackendStatus, Context};
@@ -21,5 +22,6 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use fault::Fault;
 pub use stream::Stream;
+pub use typed::{Array, Buffer, DispatchSize, Image, Parameter, Shader};
 pub use umbel_backend::{DeviceInfo, DeviceKind, Limits};
 pub use umbel_ir::{Format, Position};

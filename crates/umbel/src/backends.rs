@@ -7,10 +7,7 @@ use umbel_runtime::raw::{
     backend::{Backend, Config, Device, DeviceInfo, Error, Result},
 };
 
-#[allow(unexpected_cfgs, reason = "the macro names systems that only newer compilers know")]
-const _: () = {
-    inventory::submit!(BuiltIn(built_in));
-};
+inventory::submit!(BuiltIn(built_in));
 
 /// None of these may touch a driver until it is asked for its devices.
 fn built_in() -> Vec<Arc<dyn Backend>> {

@@ -1,8 +1,45 @@
 //! Write a kernel once, and run it on the processor's vector units or on a GPU with the same result.
+//!
+//! ```
+//! use umbel::prelude::*;
+//!
+//! #[kernel]
+//! fn scale(values: &mut [f32], factor: Float) {
+//!     values[dispatch_id().x] *= factor;
+//! }
+//!
+//! # fn main() -> umbel::Result<()> {
+//! let device = Device::best()?;
+//! let values = device.buffer_from(&[1.0, 2.0, 3.0])?;
+//! device.compile(scale)?.dispatch(values.len(), &values, 10.0)?;
+//! assert_eq!(values.to_vec()?, [10.0, 20.0, 30.0]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Start reading at [`Device`] for the host's side, and at [`lang`] for what kernels can say. This crate only gathers
+//! the others, and is the one place that names the back ends.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `cpu` | the device `cpu` |
+//! | `cuda` | the device `cuda` |
+//! | `wgpu` | the devices `vulkan`, `metal` and `dx12` |
+//! | `image-files` | loading and saving PNG and JPEG |
+//!
+//! All are on by default. The interpreter, `reference`, is always there.
 
 mod backends;
 
+pub use umbel_lang as lang;
 pub use umbel_runtime::{
-    BackendStatus, Config, Context, Device, DeviceInfo, DeviceKind, Error, Fault, Format, Limits, Position, Result,
-    Stream, raw,
+    Array, BackendStatus, Buffer, Config, Context, Device, DeviceInfo, DeviceKind, DispatchSize, Error, Fault, Format,
+    Image, Limits, Parameter, Position, Result, Shader, Stream, raw,
 };
+
+/// All that most programs need: `use umbel::prelude::*`.
+pub mod prelude {
+    pub use umbel_lang::prelude::*;
+
+    pub use crate::{Array, Buffer, Device, Format, Image, Shader, Stream};
+}

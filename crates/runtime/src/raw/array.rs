@@ -8,7 +8,7 @@ use super::{
     Buffer, Element,
     buffer::{checked_len, resolve},
 };
-use crate::{Device, Result, error::require};
+use crate::{Device, Error, Result, error::require};
 
 /// The most axes that an array has.
 pub const MAX_RANK: usize = 4;
@@ -127,14 +127,15 @@ impl Array {
         (self.is_empty() || (0..self.shape.len()).all(in_order)).then_some(&self.buffer)
     }
 
+    /// As [`as_buffer`](Self::as_buffer), with an error that says what to do.
+    pub(crate) fn flatten(&self) -> Result<&Buffer> {
+        let message = || format!("the elements of {self:?} are not in order in memory; copy it to a new array first");
+        self.as_buffer().ok_or_else(|| Error::Invalid(message()))
+    }
+
     /// A view with another shape, of an array whose elements lie in order with no gaps.
     pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
-        let Some(buffer) = self.as_buffer() else {
-            return Err(crate::Error::Invalid(format!(
-                "cannot reshape {self:?}, whose elements are not in order in memory; copy it to a new array first"
-            )));
-        };
-        Self::from_buffer(buffer, shape)
+        Self::from_buffer(self.flatten()?, shape)
     }
 
     /// A view of part of one axis.

@@ -96,7 +96,7 @@ impl Array {
     }
 
     /// The elements in order, copied on the stream that wrote them if they are not so already.
-    pub(crate) fn packed(&self) -> Result<Buffer> {
+    pub(super) fn packed(&self) -> Result<Buffer> {
         if let Some(buffer) = self.as_buffer() {
             return Ok(buffer.clone());
         }

@@ -96,6 +96,22 @@ impl Image {
         self.span().clear(stream)
     }
 
+    /// Queues setting every pixel to `pixel`, the stored bytes of one.
+    pub fn fill(&self, stream: &Stream, pixel: &[u8]) -> Result<()> {
+        let format = self.format();
+        require!(
+            pixel.len() == format.pixel_size() as usize,
+            "{} bytes are not one pixel of `{format:?}`",
+            pixel.len()
+        );
+        if pixel.iter().all(|&byte| byte == 0) {
+            return self.clear(stream);
+        }
+        let spare = Buffer::new(self.device(), format.layout(), self.pixels() as usize)?;
+        spare.fill(stream, pixel)?;
+        self.copy_from_buffer(stream, &spare)
+    }
+
     /// Queues a copy from an image of the same size and format.
     pub fn copy_from(&self, stream: &Stream, from: &Self) -> Result<()> {
         require!(self.shape == from.shape, "cannot copy {from:?} to {self:?}: their sizes or formats differ");

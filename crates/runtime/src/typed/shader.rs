@@ -1,0 +1,174 @@
+//! A compiled kernel with the types of its parameters.
+
+use std::{any::Any, fmt, marker::PhantomData, sync::Arc};
+
+use smallvec::SmallVec;
+use umbel_lang::{
+    Slice, Texel, Traced, Value,
+    signature::{Read, Uniform, Write},
+};
+
+use super::{Array, Buffer, DispatchSize, Image};
+use crate::{
+    Device, Error, Result, Stream,
+    raw::{self, Argument},
+};
+
+type Capture = Arc<dyn Any + Send + Sync>;
+
+/// A kernel that is ready to run on one device. `S` is the tuple of its [parameters](Parameter), and `dispatch` takes
+/// one argument for each, after the [size](DispatchSize). A clone is a handle to the same code.
+pub struct Shader<S> {
+    raw: raw::Shader,
+    captured: Arc<[Capture]>,
+    signature: PhantomData<fn(S)>,
+}
+
+impl Device {
+    /// Traces a kernel, checks it and compiles it, or takes it from the cache.
+    ///
+    /// Code depends on the arguments in three ways: which of them overlap, which axis of an array is adjacent in
+    /// memory, and an image's format. This compiles for the likeliest, unless the kernel takes an image. Any other is
+    /// compiled by the first dispatch that needs it.
+    pub fn compile<S>(&self, kernel: impl FnOnce() -> Traced<S>) -> Result<Shader<S>> {
+        let recording = kernel().into_recording().map_err(|error| Error::Compile {
+            message: format!("kernel `{}`: {}", error.kernel, error.message),
+            position: error.position.into(),
+        })?;
+        let captured: Arc<[Capture]> = recording.captured.into();
+        let last = captured.iter().map(captured_argument).collect::<Result<Vec<_>>>()?;
+        let raw = raw::Shader::expecting(self, recording.kernel, &last)?;
+        Ok(Shader { raw, captured, signature: PhantomData })
+    }
+}
+
+fn captured_argument(resource: &Capture) -> Result<Argument<'_>> {
+    (resource.downcast_ref().map(Argument::Buffer))
+        .or_else(|| resource.downcast_ref().map(Argument::Array))
+        .or_else(|| resource.downcast_ref().map(Argument::Image))
+        .ok_or_else(|| Error::Invalid("the kernel captured something that is no resource of a device".into()))
+}
+
+impl<S> Shader<S> {
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        self.raw.device()
+    }
+
+    /// The same shader without its type. The resources that the kernel captured are its last parameters.
+    pub fn as_raw(&self) -> &raw::Shader {
+        &self.raw
+    }
+
+    #[inline]
+    fn launch(&self, stream: &Stream, size: [u32; 3], declared: &[Argument<'_>]) -> Result<()> {
+        if self.captured.is_empty() {
+            return self.raw.dispatch(stream, size, declared);
+        }
+        let mut arguments = SmallVec::<[_; 32]>::from_slice(declared);
+        for resource in self.captured.iter() {
+            arguments.push(captured_argument(resource)?);
+        }
+        self.raw.dispatch(stream, size, &arguments)
+    }
+}
+
+impl<S> Clone for Shader<S> {
+    fn clone(&self) -> Self {
+        Self { raw: self.raw.clone(), captured: self.captured.clone(), signature: PhantomData }
+    }
+}
+
+impl<S> fmt::Debug for Shader<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.raw.fmt(f)
+    }
+}
+
+/// One parameter in a [`Shader`]'s type.
+///
+/// | In the kernel | Parameter | Argument |
+/// | --- | --- | --- |
+/// | `Float`, `UInt2`, … | `Uniform<f32>`, `Uniform<UVec2>`, … | `f32`, `UVec2`, … |
+/// | `&[T]`, `&mut [T]` | `Read<Slice<T>>`, `Write<Slice<T>>` | `&Buffer<T>` |
+/// | `&Array2<T>`, `&mut Array2<T>` | `Read<Array2<T>>`, `Write<Array2<T>>` | `&Array<T, 2>` |
+/// | `&Image2d<X>`, `&mut Image2d<X>` | `Read<Image2d<X>>`, `Write<Image2d<X>>` | `&Image<X>` |
+pub trait Parameter {
+    /// What a dispatch passes for it.
+    type Argument<'a>;
+
+    /// Room for an argument's bytes during the dispatch.
+    #[doc(hidden)]
+    type Room: Default;
+
+    #[doc(hidden)]
+    fn untyped<'a: 'b, 'b>(argument: Self::Argument<'a>, room: &'b mut Self::Room) -> Argument<'b>;
+}
+
+impl<T: Value> Parameter for Uniform<T> {
+    type Argument<'a> = T;
+    type Room = SmallVec<[u8; 512]>;
+
+    #[inline]
+    fn untyped<'a: 'b, 'b>(value: Self::Argument<'a>, room: &'b mut Self::Room) -> Argument<'b> {
+        room.resize(size_of::<T>(), 0);
+        value.write(room);
+        Argument::Value(room)
+    }
+}
+
+macro_rules! resource_parameters {
+    ($([$($generics:tt)*] $kernel:ty => $variant:ident $host:ty;)*) => {$(
+        resource_parameters!(@one [$($generics)*] Read<$kernel> => $variant $host);
+        resource_parameters!(@one [$($generics)*] Write<$kernel> => $variant $host);
+    )*};
+    (@one [$($generics:tt)*] $parameter:ty => $variant:ident $host:ty) => {
+        impl<$($generics)*> Parameter for $parameter {
+            type Argument<'a> = &'a $host;
+            type Room = ();
+
+            #[inline]
+            fn untyped<'a: 'b, 'b>(resource: Self::Argument<'a>, (): &'b mut ()) -> Argument<'b> {
+                Argument::$variant(resource.as_raw())
+            }
+        }
+    };
+}
+
+resource_parameters! {
+    [T: Value] Slice<T> => Buffer Buffer<T>;
+    [T: Value, const N: usize] umbel_lang::Array<T, N> => Array Array<T, N>;
+    [X: Texel + 'static, const N: usize] umbel_lang::Image<X, N> => Image Image<X, N>;
+}
+
+macro_rules! dispatches {
+    ([$($name:ident $parameter:ident)*] $($next:ident $next_parameter:ident $($rest:ident)*)?) => {
+        #[allow(clippy::too_many_arguments, reason = "there is one for each of the kernel's parameters")]
+        impl<$($parameter: Parameter),*> Shader<($($parameter,)*)> {
+            /// Queues a run of `size` threads on the default stream. The next wait reports any fault.
+            #[inline]
+            pub fn dispatch(&self, size: impl DispatchSize, $($name: $parameter::Argument<'_>),*) -> Result<()> {
+                self.dispatch_on(self.device().default_stream(), size, $($name),*)
+            }
+
+            /// As `dispatch`, on a chosen stream.
+            #[inline]
+            pub fn dispatch_on(
+                &self,
+                stream: &Stream,
+                size: impl DispatchSize,
+                $($name: $parameter::Argument<'_>),*
+            ) -> Result<()> {
+                self.launch(stream, size.extents()?, &[$($parameter::untyped($name, &mut Default::default())),*])
+            }
+        }
+
+        dispatches!(@next [$($name $parameter)*] $($next $next_parameter $($rest)*)?);
+    };
+    (@next [$($done:ident)*]) => {};
+    (@next [$($done:ident)*] $name:ident $parameter:ident $($rest:ident)*) => {
+        dispatches!([$($done)* $name $parameter] $($rest)*);
+    };
+}
+
+dispatches!([] a A b B c C d D e E f F g G h H i I j J k K l L m M n N o O p P);

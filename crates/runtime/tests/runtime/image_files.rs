@@ -1,0 +1,115 @@
+use std::{fs, path::Path};
+
+use image::{ExtendedColorType, ImageEncoder, codecs::jpeg::JpegEncoder};
+use png::{BitDepth, ColorType};
+use umbel_lang::prelude::*;
+use umbel_runtime::{Format, Image, Result};
+
+use crate::{device, refused};
+
+fn load(path: &Path) -> Result<Image<Float4>> {
+    device().load_image(path)
+}
+
+/// A file of two pixels in a row. A palette has a half-clear orange and a solid blue.
+fn png(colour: ColorType, depth: BitDepth, data: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, 2, 1);
+    encoder.set_color(colour);
+    encoder.set_depth(depth);
+    if colour == ColorType::Indexed {
+        encoder.set_palette(vec![255, 128, 0, 0, 0, 255]);
+        encoder.set_trns(vec![100]);
+    }
+    encoder.write_header().unwrap().write_image_data(data).unwrap();
+    bytes
+}
+
+#[test]
+fn every_kind_of_png_loads_whatever_its_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("really a png ❤.jpg");
+    let cases: [(_, _, &[u8], _); 5] = [
+        (ColorType::Grayscale, BitDepth::One, &[0b0100_0000], [0, 0, 0, 255, 255, 255, 255, 255]),
+        (ColorType::Grayscale, BitDepth::Eight, &[10, 20], [10, 10, 10, 255, 20, 20, 20, 255]),
+        (ColorType::GrayscaleAlpha, BitDepth::Eight, &[10, 1, 20, 2], [10, 10, 10, 1, 20, 20, 20, 2]),
+        (ColorType::Indexed, BitDepth::Four, &[0x10], [0, 0, 255, 255, 255, 128, 0, 100]),
+        (ColorType::Rgb, BitDepth::Eight, &[1, 2, 3, 4, 5, 6], [1, 2, 3, 255, 4, 5, 6, 255]),
+    ];
+    for (colour, depth, data, expected) in cases {
+        fs::write(&path, png(colour, depth, data)).unwrap();
+        assert_eq!(load(&path).unwrap().to_vec::<u8>().unwrap(), expected, "{colour:?} {depth:?}");
+    }
+    fs::write(&path, png(ColorType::Grayscale, BitDepth::Sixteen, &[1, 2, 3, 4])).unwrap();
+    assert_eq!(load(&path).unwrap().to_vec::<u16>().unwrap(), [258, 258, 258, 65535, 772, 772, 772, 65535]);
+}
+
+#[test]
+fn a_photograph_is_turned_upright() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut bytes) = (folder.path().join("photo"), Vec::new());
+    let mut encoder = JpegEncoder::new(&mut bytes);
+    // One tag: orientation 6, a quarter turn clockwise.
+    encoder.set_exif_metadata(b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0".into()).unwrap();
+    let white_on_the_left: Vec<u8> = (0..16 * 8).map(|n| if n % 16 < 8 { 255 } else { 0 }).collect();
+    encoder.write_image(&white_on_the_left, 16, 8, ExtendedColorType::L8).unwrap();
+    fs::write(&path, bytes).unwrap();
+    let image = load(&path).unwrap();
+    let pixels = image.to_vec::<[u8; 4]>().unwrap();
+    assert_eq!(image.size(), [8, 16]);
+    assert!(pixels[..64].iter().all(|pixel| pixel[0] > 250) && pixels[64..].iter().all(|pixel| pixel[0] < 5));
+}
+
+#[test]
+fn every_format_of_floats_is_saved_and_loaded_again() {
+    let (device, folder) = (device(), tempfile::tempdir().unwrap());
+    let [source, copy, lossy] = ["source.png", "copy.PNG", "copy.jpeg"].map(|name| folder.path().join(name));
+    fs::write(&source, png(ColorType::Rgba, BitDepth::Eight, &[0, 50, 100, 150, 200, 250, 255, 7])).unwrap();
+    for &format in Format::ALL.iter().filter(|format| format.texel().is_float()) {
+        let image: Image<Float4> = device.load_image_as(&source, format).unwrap();
+        image.save(&copy).unwrap();
+        image.save(&lossy).unwrap();
+        let expected = match format.channels() {
+            1 => [0, 0, 0, 255, 200, 200, 200, 255],
+            2 => [0, 50, 0, 255, 200, 250, 0, 255],
+            _ => [0, 50, 100, 150, 200, 250, 255, 7],
+        };
+        let again: Image<Float4> = device.load_image_as(&copy, Format::Rgba8Unorm).unwrap();
+        assert_eq!(again.to_vec::<u8>().unwrap(), expected, "{format:?}");
+        assert_eq!(load(&lossy).unwrap().size(), [2, 1]);
+    }
+}
+
+#[test]
+fn bad_files_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("bad.png");
+    refused(load(&path), &["bad.png", "cannot load"]);
+    refused(load(folder.path()), &["cannot load"]);
+    for text in ["", "<html>", "GIF89a"] {
+        fs::write(&path, text).unwrap();
+        refused(load(&path), &["bad.png", "not a PNG or JPEG"]);
+    }
+    let whole = png(ColorType::Rgb, BitDepth::Eight, &[1; 6]);
+    fs::write(&path, &whole[..whole.len() - 24]).unwrap();
+    refused(load(&path), &["bad.png", "cannot load"]);
+
+    let mut huge = Vec::new();
+    png::Encoder::new(&mut huge, 60_000, 60_000).write_header().unwrap().write_chunk(png::chunk::IDAT, &[0]).unwrap();
+    fs::write(&path, huge).unwrap();
+    refused(load(&path), &["60000 x 60000", "limit"]);
+}
+
+#[test]
+fn a_failed_save_leaves_the_old_file() {
+    let (device, folder) = (device(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("old.png");
+    fs::write(&path, "old").unwrap();
+    let image = device.image::<Float4>(Format::Rgba8Unorm, [1, 1]).unwrap();
+    refused(device.image::<Float4>(Format::Rgba8Unorm, [0, 0]).unwrap().save(&path), &["old.png", "cannot save"]);
+    refused(device.image::<UInt>(Format::R32Uint, [1, 1]).unwrap().save(&path), &["`R32Uint`"]);
+    refused(image.save(folder.path().join("old.txt")), &["must end in .png"]);
+    refused(image.save(folder.path().join("nowhere/new.png")), &["new.png", "cannot save"]);
+    assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
