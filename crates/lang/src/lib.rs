@@ -16,11 +16,13 @@
 //! # Ok::<(), umbel_lang::TraceError>(())
 //! ```
 //!
-//! Of Umbel it depends only on the IR and the macros. Start reading at `tracer`, which is untyped. `values`, `memory` and
-//! `threads` put types over it, and `syntax` is what the macros turn Rust's control flow and assignments into.
+//! Of Umbel it depends only on the IR, its derivatives and the macros. Start reading at `tracer`, which is untyped.
+//! `values`, `memory`, `threads` and `derivatives` put types over it, and `syntax` is what the macros turn Rust's
+//! control flow and assignments into.
 
 extern crate self as umbel_lang;
 
+mod derivatives;
 mod memory;
 pub mod prelude;
 mod record;
@@ -31,6 +33,7 @@ mod threads;
 mod tracer;
 mod values;
 
+pub use derivatives::*;
 pub use glam;
 pub use half;
 pub use memory::{

@@ -5,6 +5,7 @@
 
 mod active;
 mod control;
+mod derivatives;
 mod handle;
 mod memory;
 mod outline;
@@ -20,6 +21,7 @@ use umbel_ir::{
 
 pub(crate) use active::{run, try_with, with, without_site};
 pub(crate) use control::{Arm, End};
+pub(crate) use derivatives::Derived;
 pub use handle::Handle;
 use handle::Kind;
 pub(crate) use handle::fingerprint;

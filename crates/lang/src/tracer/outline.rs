@@ -127,15 +127,15 @@ fn indexes_outer_local(insts: &[Inst]) -> bool {
 /// the borrowed scalars that it writes.
 pub(super) struct Extracted {
     pub function: Function,
-    free: Vec<Var>,
-    borrowed: Vec<Borrowed>,
+    pub free: Vec<Var>,
+    pub borrowed: Vec<Borrowed>,
 }
 
 /// One scalar of a caller's local, and the local of the function's own that stands in for it.
-struct Borrowed {
-    outer: Place,
+pub(super) struct Borrowed {
+    pub outer: Place,
     inner: LocalId,
-    param: Var,
+    pub param: Var,
     written: bool,
     site: Site,
 }
