@@ -11,6 +11,16 @@ mod every_operation;
 mod every_warp_operation;
 mod expect;
 mod table;
+mod buffers;
+mod control;
+mod faults;
+mod grids;
+mod language;
+mod methods;
+mod refusals;
+mod streams;
+mod threads;
+
 
 use umbel_runtime::Device;
 
@@ -27,6 +37,16 @@ impl Cases {
     }
 }
 
+/// Defines a module's `add`, with a case for each of these functions.
+macro_rules! cases {
+    ($group:literal: $($test:ident),+ $(,)?) => {
+        pub fn add(cases: &mut Cases) {
+            $(cases.add(concat!($group, "/", stringify!($test)), $test);)+
+        }
+    };
+}
+use cases;
+
 /// Runs the cases whose names contain `filter`, and tells `report` of each. They use the default stream.
 pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Outcome)) -> Summary {
     let mut cases = Cases::default();
@@ -36,7 +56,7 @@ pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Ou
         every_atomic::add,
         every_warp_operation::add,
         every_format::add,
-        accuracy::add,
+        accuracy::add, control::add, methods::add, language::add, buffers::add, grids::add, threads::add, streams::add, faults::add, refusals::add,
     ] {
         add(&mut cases);
     }
