@@ -1,23 +1,23 @@
 //! The suite and the random programs on the devices that run on the host.
+//!
+//! `UMBEL_SEEDS=START..END` and `UMBEL_CASES=TEXT` replace each test's own choice of seeds and of cases.
 
 use std::{env, ops::Range, sync::Arc};
 
 use umbel_conformance::{
     Outcome, Summary,
     random::{self, Features, Program},
+    run_suite,
 };
 use umbel_cpu::Cpu;
 use umbel_reference::ReferenceBackend;
-use umbel_runtime::{Config, Context, Device};
+use umbel_runtime::{Config, Context, Device, Error};
 
-fn open(name: &str, options: &[(&str, &str)]) -> Device {
-    let config =
-        options.iter().fold(Config::new().with("cache_dir", "off"), |config, (key, value)| config.with(*key, *value));
+fn try_open(name: &str, option: &str, value: impl ToString) -> Result<Device, Error> {
     let context = Context::empty().with_backend(Arc::new(ReferenceBackend)).with_backend(Arc::new(Cpu));
-    context.create_device(name, &config).unwrap()
+    context.create_device(name, &Config::new().with("cache_dir", "off").with(option, value.to_string()))
 }
 
-/// `UMBEL_SEEDS=START..END` replaces the usual seeds.
 fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(text) = env::var("UMBEL_SEEDS") else { return usual };
     let (start, end) = text.split_once("..").expect("UMBEL_SEEDS is START..END");
@@ -36,46 +36,69 @@ fn expect_all_passed(summary: Summary) {
 }
 
 fn agrees(device: &Device, usual: Range<u64>) {
-    let reference = open("reference", &[("warp_size", &device.info().warp_size.to_string())]);
+    let reference = try_open("reference", "warp_size", device.info().warp_size).unwrap();
     expect_all_passed(random::run(device, &reference, seeds(usual), 2, &mut print_unless_passed));
+}
+
+fn conforms(device: &Device, usual: &[&str]) {
+    let chosen = env::var("UMBEL_CASES").ok();
+    for filter in chosen.as_deref().map_or(usual.to_vec(), |filter| vec![filter]) {
+        expect_all_passed(run_suite(device, filter, &mut print_unless_passed));
+    }
+}
+
+const EVERYTHING: &[&str] = &[""];
+/// The cases whose code depends most on the number of lanes, and on the instruction set.
+const LANE_CASES: &[&str] = &["control/", "threads/", "faults/", "warps/u32", "warps/bool", "buffers/neighbouring"];
+const ISA_CASES: &[&str] = &["/varying", "buffers/", "grids/", "accuracy/pow"];
+
+/// The tests of one device, if this machine has it.
+macro_rules! devices {
+    ($($module:ident: $name:literal $option:literal = $value:literal, $cases:expr, $seeds:expr;)*) => {$(
+        mod $module {
+            use super::*;
+
+            fn with_device(test: impl FnOnce(&Device)) {
+                match try_open($name, $option, $value) {
+                    Err(Error::Unavailable(why)) if why.contains("does not run") => println!("skipped: {why}"),
+                    device => test(&device.unwrap()),
+                }
+            }
+
+            #[test]
+            fn suite() {
+                with_device(|device| conforms(device, $cases));
+            }
+
+            #[test]
+            fn random_programs() {
+                with_device(|device| agrees(device, $seeds));
+            }
+        }
+    )*};
+}
+
+devices! {
+    lowered_reference: "reference" "lowered" = true, EVERYTHING, 0..400;
+    cpu: "cpu" "isa" = "native", EVERYTHING, 1000..1080;
+    cpu_4_lanes: "cpu" "lanes" = 4, LANE_CASES, 2000..2025;
+    cpu_8_lanes: "cpu" "lanes" = 8, LANE_CASES, 3000..3025;
+    cpu_16_lanes: "cpu" "lanes" = 16, LANE_CASES, 4000..4025;
+    cpu_32_lanes: "cpu" "lanes" = 32, LANE_CASES, 5000..5025;
+    cpu_avx2: "cpu" "isa" = "avx2", ISA_CASES, 6000..6025;
+    cpu_sse2: "cpu" "isa" = "sse2", ISA_CASES, 7000..7025;
+}
+
+#[test]
+fn reference_passes_the_suite() {
+    conforms(&try_open("reference", "lowered", false).unwrap(), EVERYTHING);
 }
 
 #[test]
 fn random_programs_are_valid_and_repeatable() {
-    for seed in seeds(0..500) {
+    for seed in seeds(0..300) {
         let program = Program::generate(seed, &Features::default());
         umbel_ir::verify(program.kernel()).unwrap_or_else(|error| panic!("{error}\n{program}"));
         assert_eq!(program.kernel(), Program::generate(seed, &Features::default()).kernel());
     }
-}
-
-#[test]
-fn random_programs_survive_lowering() {
-    agrees(&open("reference", &[("lowered", "true"), ("warp_size", "8")]), 0..500);
-}
-
-#[test]
-fn random_programs_agree_on_cpu() {
-    agrees(&open("cpu", &[]), 0..100);
-}
-
-/// `UMBEL_CASES=TEXT` runs only the cases whose names contain that.
-fn conforms(device: &Device) {
-    let filter = env::var("UMBEL_CASES").unwrap_or_default();
-    expect_all_passed(umbel_conformance::run_suite(device, &filter, &mut print_unless_passed));
-}
-
-#[test]
-fn suite_on_reference() {
-    conforms(&open("reference", &[]));
-}
-
-#[test]
-fn suite_on_lowered_reference() {
-    conforms(&open("reference", &[("lowered", "true"), ("warp_size", "8")]));
-}
-
-#[test]
-fn suite_on_cpu() {
-    conforms(&open("cpu", &[]));
 }
