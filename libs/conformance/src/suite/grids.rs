@@ -24,10 +24,11 @@ fn a_stencil(device: &Device) -> Tested {
         let u: Vec<f32> = (0..rows * columns).map(|i| (i * i % 101) as f32).collect();
         let next = device.array([rows, columns])?;
         shader.dispatch([rows - 2, columns - 2], &device.array_from([rows, columns], &u)?, &next)?;
-        let wanted = |i: usize| match (1..rows - 1).contains(&(i / columns)) && (1..columns - 1).contains(&(i % columns)) {
-            true => u[i] + 0.2 * (u[i - columns] + u[i + columns] + u[i - 1] + u[i + 1] - 4.0 * u[i]),
-            false => 0.0,
-        };
+        let wanted =
+            |i: usize| match (1..rows - 1).contains(&(i / columns)) && (1..columns - 1).contains(&(i % columns)) {
+                true => u[i] + 0.2 * (u[i - columns] + u[i + columns] + u[i - 1] + u[i + 1] - 4.0 * u[i]),
+                false => 0.0,
+            };
         expect::all(next.to_vec()?, (0..rows * columns).map(wanted))?;
     }
     Ok(())
@@ -168,7 +169,8 @@ fn a_clamped_filter(device: &Device) -> Tested {
     }
     let shader = device.compile(blur)?;
     for [width, height] in [[1, 1], [3, 40], [150, 9]] {
-        let (size, pixels) = ([width as u32, height as u32], (0..width * height).map(|i| i * i % 97).collect::<Vec<i32>>());
+        let (size, pixels) =
+            ([width as u32, height as u32], (0..width * height).map(|i| i * i % 97).collect::<Vec<i32>>());
         let output = device.image(Format::R32Sint, size)?;
         shader.dispatch(size, &device.image_from(Format::R32Sint, size, &pixels)?, &output)?;
         let pixel = |x: i32, y: i32| pixels[(y.clamp(0, height - 1) * width + x.clamp(0, width - 1)) as usize];
@@ -227,7 +229,10 @@ fn image_transfers(device: &Device) -> Tested {
     first.copy_from_buffer(&buffer.slice(1..92)?)?;
     second.copy_from(&first)?;
     second.copy_to_buffer(&buffer.slice(103..194)?)?;
-    expect::all(buffer.to_vec()?, levels.iter().map(|&level| if (103..194).contains(&level) { level - 102 } else { level }))
+    expect::all(
+        buffer.to_vec()?,
+        levels.iter().map(|&level| if (103..194).contains(&level) { level - 102 } else { level }),
+    )
 }
 
 fn a_volume(device: &Device) -> Tested {

@@ -192,7 +192,9 @@ fn a_changed_callable_gives_a_new_kernel(device: &Device) -> Tested {
     }
     let values = device.buffer_from(&[5])?;
     for doubles in [true, false, true] {
-        device.compile(kernel_fn!(|values: &mut [i32]| values[0] = change(values[0], doubles)))?.dispatch(1, &values)?;
+        device
+            .compile(kernel_fn!(|values: &mut [i32]| values[0] = change(values[0], doubles)))?
+            .dispatch(1, &values)?;
     }
     expect::all(values.to_vec()?, [24])
 }
@@ -258,7 +260,8 @@ fn arguments_of_every_shape(device: &Device) -> Tested {
         out[i] = picked[i] + small as f32 + row[i] as f32;
     }
     let (out, v, m) = (device.buffer(3)?, Vec3::new(1.0, 2.0, 3.0), Mat3::from_cols(Vec3::Y, Vec3::Z, Vec3::X));
-    let (shader, p) = (device.compile(gather)?, Particle { position: Vec3::NAN, velocity: Vec3::splat(0.5), alive: true });
+    let (shader, p) =
+        (device.compile(gather)?, Particle { position: Vec3::NAN, velocity: Vec3::splat(0.5), alive: true });
     shader.dispatch(3, true, v, 200, m, &out, p, [10, 20, -30])?;
     expect::all(out.to_vec()?, [213.5, 221.5, 172.5])?;
     shader.dispatch(3, false, v, 0, m, &out, p, [0; 3])?;

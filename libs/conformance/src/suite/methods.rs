@@ -28,7 +28,8 @@ pub fn add(cases: &mut Cases) {
 
 const SIGNED: [i32; 11] = [0, 1, -1, 2, -7, -8, 33, 1000, 0x1234_5678, i32::MAX, i32::MIN];
 const UNSIGNED: [u32; 9] = [0, 1, 2, 7, 31, 33, 0x1234_5678, 1 << 31, u32::MAX];
-const FLOATS: [f32; 12] = [0.0, 1.0, -1.0, 0.5, -2.5, 3.5, 0.1, 1e10, -7.25, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+const FLOATS: [f32; 12] =
+    [0.0, 1.0, -1.0, 0.5, -2.5, 3.5, 0.1, 1e10, -7.25, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
 
 fn integers(cases: &mut Cases) {
     twins!(cases "i32/wrapping": i32 => i32, SIGNED, 0.0, |a, b|

@@ -4,23 +4,22 @@
 //! written in the language.
 
 mod accuracy;
+mod buffers;
+mod control;
 mod every_atomic;
 mod every_cast;
 mod every_format;
 mod every_operation;
 mod every_warp_operation;
 mod expect;
-mod table;
-mod buffers;
-mod control;
 mod faults;
 mod grids;
 mod language;
 mod methods;
 mod refusals;
 mod streams;
+mod table;
 mod threads;
-
 
 use umbel_runtime::Device;
 
@@ -56,7 +55,16 @@ pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Ou
         every_atomic::add,
         every_warp_operation::add,
         every_format::add,
-        accuracy::add, control::add, methods::add, language::add, buffers::add, grids::add, threads::add, streams::add, faults::add, refusals::add,
+        accuracy::add,
+        control::add,
+        methods::add,
+        language::add,
+        buffers::add,
+        grids::add,
+        threads::add,
+        streams::add,
+        faults::add,
+        refusals::add,
     ] {
         add(&mut cases);
     }

@@ -42,7 +42,8 @@ fn huge_allocations(device: &Device) -> Tested {
         device.image::<Float>(Format::R8Unorm, [limit + 1, 1]).map(drop),
         device.image_3d::<Float4>(Format::Rgba32Float, [limit; 3]).map(drop),
     ];
-    let is_refused = |result| matches!(result, Err(Error::Invalid(_) | Error::Unsupported { .. } | Error::OutOfMemory { .. }));
+    let is_refused =
+        |result| matches!(result, Err(Error::Invalid(_) | Error::Unsupported { .. } | Error::OutOfMemory { .. }));
     expect::all(results.map(is_refused).to_vec(), [true; 5])?;
     still_works(device)
 }

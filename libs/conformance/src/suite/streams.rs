@@ -27,7 +27,8 @@ fn stirred(values: &[u32], addend: u32) -> Vec<u32> {
 fn commands_run_in_order(device: &Device) -> Tested {
     const LEN: usize = 9000;
     let (shader, mut rng) = (device.compile(stir)?, fastrand::Rng::with_seed(7));
-    let (buffers, mut wanted) = ([device.buffer(LEN)?, device.buffer(LEN)?, device.buffer(LEN)?], vec![vec![0; LEN]; 3]);
+    let (buffers, mut wanted) =
+        ([device.buffer(LEN)?, device.buffer(LEN)?, device.buffer(LEN)?], vec![vec![0; LEN]; 3]);
     for step in 0..150 {
         let (from, start) = (rng.usize(..3), rng.usize(..LEN - 100));
         let to = (from + rng.usize(1..3)) % 3;
@@ -60,7 +61,13 @@ fn streams_that_share_a_buffer(device: &Device) -> Tested {
     let mut wanted: Vec<u32> = (0..50_000).collect();
     let buffers = [device.buffer_from(&wanted)?, device.buffer(wanted.len())?];
     for step in 0..12 {
-        shader.dispatch_on(&streams[step % 2], wanted.len(), &buffers[step % 2], &buffers[1 - step % 2], step as u32)?;
+        shader.dispatch_on(
+            &streams[step % 2],
+            wanted.len(),
+            &buffers[step % 2],
+            &buffers[1 - step % 2],
+            step as u32,
+        )?;
         wanted = stirred(&wanted, step as u32);
     }
     expect::all(buffers[0].to_vec()?, wanted)

@@ -33,7 +33,10 @@ fn visit_all(device: &Device, sizes: &[[u32; 3]]) -> Tested {
 
 fn every_thread_runs_once(device: &Device) -> Tested {
     let rows = [1, 2, 15, 16, 17, 63, 64, 65, 257, 4099, 100_003].map(|len| [len, 1, 1]);
-    visit_all(device, &[&rows[..], &[[1, 77, 1], [1, 1, 77], [3, 500, 1], [129, 33, 1], [5, 7, 9], [67, 35, 13]]].concat())
+    visit_all(
+        device,
+        &[&rows[..], &[[1, 77, 1], [1, 1, 77], [3, 500, 1], [129, 33, 1], [5, 7, 9], [67, 35, 13]]].concat(),
+    )
 }
 
 fn a_dispatch_of_none(device: &Device) -> Tested {
