@@ -68,9 +68,10 @@ impl Array {
         );
         let buffer = if is_empty { buffer.slice(0..0) } else { buffer.slice(low as usize..=high as usize) }?;
 
-        // An axis that never moves can have any stride. With 1, such arrays share a compiled variant with the rest.
+        // An axis that never moves can have any stride. With 1, an array of one element or none shares a compiled
+        // variant with the usual ones. Otherwise only an axis that moves is worth walking in order.
         let strides: PerAxis<_> = (0..shape.len()).map(|axis| if moves(axis) { strides[axis] } else { 1 }).collect();
-        let unit_axis = (0..shape.len()).filter(|&axis| strides[axis] == 1).max_by_key(|&axis| moves(axis));
+        let unit_axis = (0..shape.len()).rfind(|&axis| strides[axis] == 1 && (moves(axis) || low == high));
 
         // Elements are distinct if each stride steps over all that the smaller ones reach.
         let mut axes: PerAxis<_> = (0..shape.len()).filter(|&axis| moves(axis)).collect();

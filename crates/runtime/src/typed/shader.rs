@@ -18,6 +18,29 @@ type Capture = Arc<dyn Any + Send + Sync>;
 
 /// A kernel that is ready to run on one device. `S` is the tuple of its [parameters](Parameter), and `dispatch` takes
 /// one argument for each, after the [size](DispatchSize). A clone is a handle to the same code.
+///
+/// ```
+/// # use umbel_lang::prelude::*;
+/// #[kernel]
+/// fn scale(values: &mut [f32], factor: Float) {
+///     values[dispatch_id().x] *= factor;
+/// }
+///
+/// # fn run(device: &umbel_runtime::Device) -> umbel_runtime::Result<()> {
+/// device.compile(scale)?.dispatch(8, &device.buffer::<f32>(8)?, 0.5)
+/// # }
+/// ```
+///
+/// A wrong argument does not compile:
+///
+/// ```compile_fail,E0308
+/// # use umbel_lang::prelude::*;
+/// # #[kernel]
+/// # fn scale(values: &mut [f32], factor: Float) {}
+/// # fn run(device: &umbel_runtime::Device) -> umbel_runtime::Result<()> {
+/// device.compile(scale)?.dispatch(8, &device.buffer::<u32>(8)?, 0.5)
+/// # }
+/// ```
 pub struct Shader<S> {
     raw: raw::Shader,
     captured: Arc<[Capture]>,

@@ -172,3 +172,19 @@ fn a_dispatch_allocates_nothing() {
     }
     assert!(before > 0 && ALLOCATIONS.get() == before);
 }
+
+#[test]
+fn sixteen_arguments_arrive_in_order() {
+    #[rustfmt::skip]
+    let kernel = kernel_fn!(|out: &mut [u32], a: UByte, b: Double, c: Bool, d: UInt, e: UInt, f: UInt, g: UInt, h: UInt,
+                             i: UInt, j: UInt, k: UInt, l: UInt, m: UInt, n: Short, o: Float3| {
+        let values = [a.cast(), b.cast(), c.cast(), d, e, f, g, h, i, j, k, l, m, n.cast(), o.z.cast()];
+        for (index, value) in values.into_iter().enumerate() {
+            out[index as u32] = value;
+        }
+    });
+    let device = device();
+    let (shader, out) = (device.compile(kernel).unwrap(), device.buffer(15).unwrap());
+    shader.dispatch(1, &out, 3, 2.0, true, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, Vec3::Z * 15.0).unwrap();
+    assert_eq!(out.to_vec().unwrap(), [3, 2, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+}

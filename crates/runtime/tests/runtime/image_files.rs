@@ -113,3 +113,18 @@ fn a_failed_save_leaves_the_old_file() {
     assert_eq!(fs::read_to_string(&path).unwrap(), "old");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
+
+#[cfg(unix)]
+#[test]
+fn saving_over_a_file_keeps_its_links_and_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = tempfile::tempdir().unwrap();
+    let [file, link] = ["file.png", "link.png"].map(|name| folder.path().join(name));
+    fs::write(&file, "old").unwrap();
+    fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
+    symlink(&file, &link).unwrap();
+    device().image::<Float4>(Format::Rgba8Unorm, [3, 1]).unwrap().save(&link).unwrap();
+    assert_eq!(load(&file).unwrap().size(), [3, 1]);
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}

@@ -5,6 +5,7 @@ mod buffers;
 mod cache;
 mod context;
 mod dispatch;
+mod extension;
 #[cfg(feature = "image-files")]
 mod image_files;
 mod images;
