@@ -17,7 +17,7 @@ pub fn ulp_bound(op: Op, ty: Scalar) -> u32 {
         Op::Round | Op::Fmod => 0,
         _ if ty == Scalar::F16 => 1,
         _ if ty == Scalar::F64 => ulp_bound(op, Scalar::F32) + 1,
-        Op::Tan | Op::Asin | Op::Asinh | Op::Acosh | Op::Atanh => 3,
+        Op::Log2 | Op::Log10 | Op::Tan | Op::Asin | Op::Asinh | Op::Acosh | Op::Atanh => 3,
         _ => 2,
     }
 }
