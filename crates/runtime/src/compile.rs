@@ -3,7 +3,7 @@
 use std::{fs, panic::resume_unwind, path::Path, sync::Arc, thread};
 
 use umbel_backend::{self as backend, ShaderSource};
-use umbel_ir::{Kernel, Site};
+use umbel_ir::{Kernel, Site, Target};
 use umbel_lower::Lowered;
 
 use crate::{
@@ -51,6 +51,21 @@ pub(crate) fn lower(device: &Device, kernel: &Kernel) -> Result<Lowered> {
     };
     limits::check_locals(device.info(), &lowered.kernel)?;
     Ok(lowered)
+}
+
+/// Verifies a traced kernel, lowers it for a target that needs no device, and calls `export` with the result and with
+/// the user's axis for each of the result's.
+pub fn with_lowered<T: Send>(
+    kernel: &Kernel,
+    target: &Target,
+    export: impl FnOnce(&Kernel, [u8; 3]) -> backend::Result<T> + Send,
+) -> Result<T> {
+    on_large_stack(|| {
+        verify(kernel)?;
+        let lowered =
+            umbel_lower::lower(kernel, target).map_err(|error| mistake(kernel, error.site, &error.message))?;
+        Ok(export(&lowered.kernel, lowered.axes)?)
+    })
 }
 
 /// The shader for a verified kernel whose parameters are fitted to its arguments.

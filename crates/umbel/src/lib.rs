@@ -30,6 +30,8 @@
 //! All are on by default. The interpreter, `reference`, is always there.
 
 mod backends;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 
 pub use umbel_lang as lang;
 pub use umbel_runtime::{

@@ -1,8 +1,8 @@
 //! Runs a test under the stand-in, and compares a kernel with `reference`.
 
-use std::{env, process::Command, sync::Arc, thread};
+use std::{env, process::Command, thread};
 
-use umbel_runtime::{
+use umbel::{
     Config, Context, Device, Result,
     raw::{Argument, Buffer, Shader, ir::Scalar},
 };
@@ -30,10 +30,7 @@ pub fn under_stand_in(settings: &[&str], test: impl FnOnce()) {
 }
 
 pub fn open(name: &str, config: &Config) -> Result<Device> {
-    Context::empty()
-        .with_backend(Arc::new(umbel_cuda::CudaBackend))
-        .with_backend(Arc::new(umbel_reference::ReferenceBackend))
-        .create_device(name, config)
+    Context::new().create_device(name, config)
 }
 
 fn uncached() -> Config {

@@ -2,6 +2,7 @@
 //! or with `UMBEL_TEST_GPU=1` the machine's own. With neither that nor `UMBEL_NVRTC`, these tests are skipped.
 #![cfg(target_os = "linux")]
 
+mod extension;
 mod harness;
 mod operations;
 mod proofs;

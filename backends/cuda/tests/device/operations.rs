@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use umbel_runtime::{
+use umbel::{
     Device,
     raw::{
         Argument, Buffer,

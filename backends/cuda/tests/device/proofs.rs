@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use umbel_runtime::{
+use umbel::{
     Error,
     raw::{
         Argument, Buffer,

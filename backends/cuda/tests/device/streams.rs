@@ -3,7 +3,7 @@
 use std::thread;
 
 use cudarc::driver::sys;
-use umbel_runtime::{
+use umbel::{
     Config, Error,
     raw::{Argument, Buffer, ir::Scalar},
 };
@@ -123,7 +123,7 @@ fn anything_may_be_dropped_while_its_work_is_queued() {
 fn an_allocation_that_fails_leaves_the_device_usable() {
     on_device(|device| {
         let len = (device.info().memory.unwrap() / 64) as usize;
-        let result = Buffer::new(device, umbel_runtime::raw::ir::Layout::array(Scalar::U64, 8), len);
+        let result = Buffer::new(device, umbel::raw::ir::Layout::array(Scalar::U64, 8), len);
         assert!(matches!(result, Err(Error::OutOfMemory { .. })), "{result:?}");
         assert_eq!(to_words(&words(device, 0..3)).unwrap(), [0, 1, 2]);
     });

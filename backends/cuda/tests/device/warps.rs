@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use umbel_runtime::{Error, raw::ir::FaultKind};
+use umbel::{Error, raw::ir::FaultKind};
 
 use crate::harness::{on_device, reference, run, seeds, shader};
 

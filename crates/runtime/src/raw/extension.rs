@@ -11,6 +11,7 @@ use super::{
     memory::{Memory, Storage},
 };
 use crate::{Config, Device, Result, Stream};
+pub use crate::{compile::with_lowered, typed::trace};
 
 /// The back end's own device.
 pub fn backend_device(device: &Device) -> &Arc<dyn backend::Device> {

@@ -12,5 +12,5 @@ mod transfer;
 pub use array::Array;
 pub use buffer::Buffer;
 pub use image::Image;
-pub use shader::{Parameter, Shader};
+pub use shader::{Parameter, Shader, trace};
 pub use size::DispatchSize;

@@ -4,7 +4,7 @@ use std::{any::Any, fmt, marker::PhantomData, sync::Arc};
 
 use smallvec::SmallVec;
 use umbel_lang::{
-    Slice, Texel, Traced, Value,
+    Recording, Slice, Texel, Traced, Value,
     signature::{Read, Uniform, Write},
 };
 
@@ -54,15 +54,20 @@ impl Device {
     /// memory, and an image's format. This compiles for the likeliest, unless the kernel takes an image. Any other is
     /// compiled by the first dispatch that needs it.
     pub fn compile<S>(&self, kernel: impl FnOnce() -> Traced<S>) -> Result<Shader<S>> {
-        let recording = kernel().into_recording().map_err(|error| Error::Compile {
-            message: format!("kernel `{}`: {}", error.kernel, error.message),
-            position: error.position.into(),
-        })?;
+        let recording = trace(kernel)?;
         let captured: Arc<[Capture]> = recording.captured.into();
         let last = captured.iter().map(captured_argument).collect::<Result<Vec<_>>>()?;
         let raw = raw::Shader::expecting(self, recording.kernel, &last)?;
         Ok(Shader { raw, captured, signature: PhantomData })
     }
+}
+
+/// Traces a kernel for no device in particular.
+pub fn trace<S>(kernel: impl FnOnce() -> Traced<S>) -> Result<Recording> {
+    kernel().into_recording().map_err(|error| Error::Compile {
+        message: format!("kernel `{}`: {}", error.kernel, error.message),
+        position: error.position.into(),
+    })
 }
 
 fn captured_argument(resource: &Capture) -> Result<Argument<'_>> {
