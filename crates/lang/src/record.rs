@@ -2,7 +2,7 @@
 
 use std::{any::Any, marker::PhantomData, panic::Location, sync::Arc};
 
-use umbel_ir::{Function, Kernel, Options, Position, Table};
+use umbel_ir::{Function, Kernel, Options, Position, Site, Table};
 
 use crate::{
     DeviceValue, Lift,
@@ -78,7 +78,7 @@ fn record(kernel: Kernel, body: impl FnOnce() -> (Vec<Handle>, Vec<Handle>)) -> 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Routine {
-    /// The code. It calls nothing, and its sites mean nothing.
+    /// The code. It calls nothing, and every site is the default.
     pub function: Function,
     /// What its `Root::Table`s name.
     pub tables: Vec<Table>,
@@ -96,7 +96,7 @@ impl Routine {
     /// ```
     #[track_caller]
     pub fn trace<A: DeviceValue, R: Lift>(name: &str, body: impl FnOnce(A) -> R) -> Result<Self, TraceError> {
-        let Recording { kernel, .. } = record(Kernel::new(name, Location::caller().into()), || {
+        let Recording { mut kernel, .. } = record(Kernel::new(name, Location::caller().into()), || {
             let (layout, mut params) = (A::variable_layout(), Vec::new());
             with(|tracer| {
                 tracer.flatten_calls();
@@ -106,6 +106,9 @@ impl Routine {
             let results = leaves(&body(build(&params)).lift());
             (params, results)
         })?;
+        kernel.main.body.for_each_region_mut(&mut |region| {
+            region.insts.iter_mut().for_each(|inst| inst.site = Site::default());
+        });
         Ok(Self { function: kernel.main, tables: kernel.tables })
     }
 }

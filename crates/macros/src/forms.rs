@@ -1,5 +1,6 @@
 //! What an expression's spelling says about it.
 
+use proc_macro2::{TokenStream, TokenTree};
 use syn::{
     BinOp, Block, Expr, ExprBlock, ExprLoop, Lit, LitFloat, Macro, Stmt, UnOp,
     visit::{self, Visit},
@@ -54,6 +55,9 @@ pub fn pin_floats(expr: &mut Expr) {
 /// Whether it is a call whose type comes from where its value goes, so that nothing may ask for that type first.
 pub fn is_inferred(expr: &Expr) -> bool {
     let name = match bare(expr) {
+        Expr::Block(block) => {
+            return matches!(block.block.stmts.last(), Some(Stmt::Expr(tail, None)) if is_inferred(tail));
+        }
         Expr::MethodCall(call) if call.method == "unwrap" || call.method == "expect" => {
             return is_inferred(&call.receiver);
         }
@@ -93,6 +97,15 @@ pub fn has_index(expr: &Expr) -> bool {
 /// The longest start of a place expression that has no index.
 pub fn before_index(expr: &Expr) -> &Expr {
     base(expr).filter(|_| has_index(expr)).map_or(bare(expr), before_index)
+}
+
+/// Whether `tokens` has the name that `place` starts from.
+pub fn mentions(tokens: TokenStream, place: &Expr) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(name) => matches!(root(place), Expr::Path(path) if path.path.is_ident(&name)),
+        TokenTree::Group(group) => mentions(group.stream(), place),
+        _ => false,
+    })
 }
 
 /// Whether it is the condition of an `if let` or `while let`.

@@ -76,7 +76,9 @@ pub(crate) fn without_site<R>(action: impl FnOnce(&mut Tracer) -> Outcome<R>) ->
 #[track_caller]
 fn stop() -> ! {
     match ACTIVE.with_borrow(|active| active.as_ref().and_then(|active| active.error.clone())) {
-        None => panic!("device values can be used only while a kernel is being traced, and on its thread"),
+        None => {
+            panic!("callables and device values can be used only while a kernel is being traced, and on its thread")
+        }
         Some(error) if cfg!(panic = "abort") => panic!("{error}"),
         Some(_) => panic::resume_unwind(Box::new(Stop)),
     }

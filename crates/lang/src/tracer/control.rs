@@ -17,6 +17,8 @@ pub(super) struct Frame {
     /// The types that device code breaks to it with, once some does. Until then a block exists only on the host.
     results: Option<Vec<Scalar>>,
     pub(super) site: Site,
+    /// Where it last changed host data from outside it.
+    host_change: Option<Site>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +52,16 @@ impl Tracer {
     fn open(&mut self, kind: FrameKind) -> Label {
         let label = self.kernel.main.new_label();
         let (first_inst, first_var, first_host) = (self.insts.len(), self.defined.len(), self.hosts.len());
-        self.frames.push(Frame { label, kind, first_inst, first_var, first_host, results: None, site: self.site });
+        self.frames.push(Frame {
+            label,
+            kind,
+            first_inst,
+            first_var,
+            first_host,
+            results: None,
+            site: self.site,
+            host_change: None,
+        });
         label
     }
 
@@ -76,8 +87,11 @@ impl Tracer {
 
     /// Makes a block a loop, with all that it already holds in the body.
     pub fn make_loop(&mut self, label: Label) -> Outcome<()> {
-        self.frame(label)?.kind = FrameKind::Loop;
-        Ok(())
+        let frame = self.frame(label)?;
+        frame.kind = FrameKind::Loop;
+        let Some(site) = frame.host_change else { return Ok(()) };
+        self.site = site;
+        Err(host_changed())
     }
 
     /// Moves what a block holds so far to before it.
@@ -188,6 +202,10 @@ impl Tracer {
         Ok(self.control(kind, frame.results)?.map_or(End::Left, End::Results))
     }
 
+    pub(super) fn check_closed(&self) -> Outcome<()> {
+        if self.frames.is_empty() { Ok(()) } else { Err(unbalanced()) }
+    }
+
     /// Lets tracing go on after code that no thread finishes.
     pub fn resume(&mut self) {
         self.jump = None;
@@ -208,14 +226,20 @@ impl Tracer {
     pub fn change_host(&mut self, depth: usize) -> Outcome<()> {
         self.calls.note_host_change(depth);
         // The outermost frame does not count: a thread that has left it sees nothing more.
-        let mut since = self.frames.iter().skip(depth.max(1));
-        if since.any(|frame| frame.kind != FrameKind::Block || frame.results.is_some()) {
-            return Err("a host variable is changed under a device condition or in a device loop, where tracing \
-                        passes just once; make it a device variable, such as `let mut count = 0`"
-                .into());
+        for frame in self.frames.iter_mut().skip(depth.max(1)) {
+            if frame.kind != FrameKind::Block || frame.results.is_some() {
+                return Err(host_changed());
+            }
+            frame.host_change = Some(self.site);
         }
         Ok(())
     }
+}
+
+fn host_changed() -> String {
+    "a host variable is changed under a device condition or in a device loop, where tracing passes just once; make it \
+     a device variable, such as `let mut count = 0`"
+        .into()
 }
 
 fn unbalanced() -> String {

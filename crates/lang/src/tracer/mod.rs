@@ -227,6 +227,7 @@ impl Tracer {
 
     /// Ends the trace. The entry takes `params` and returns `results`.
     pub fn finish(&mut self, params: &[Handle], results: &[Handle]) -> Outcome<(Kernel, Vec<Capture>)> {
+        self.check_closed()?;
         self.check_lent_places()?;
         let (params, results) = (self.values(params)?, self.values(results)?);
         let params: Vec<Var> = params.iter().filter_map(|param| param.var()).collect();

@@ -40,7 +40,7 @@ pub trait Sealed: Sized {
 /// One of the twelve scalar types: `bool`, the integers of 8 to 64 bits, `f16`, `f32` and `f64`.
 #[diagnostic::on_unimplemented(
     message = "a device has no scalar type `{Self}`",
-    note = "it has `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `f32` and `f64`; sizes and indices are `u32`"
+    note = "it has `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `f32` and `f64`; a device integer is an index as it is"
 )]
 pub trait Primitive: Value + Lift<Expr = Scalar<Self>> + Sealed {
     /// The type in the IR.

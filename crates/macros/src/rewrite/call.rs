@@ -78,15 +78,38 @@ impl Rewriter {
         owners
     }
 
+    /// Rust lets a later argument read what an earlier one reborrows, as in `scale(x, *x)`. A loan would not, so such a
+    /// call has its plain arguments evaluated first. Gives the statements that do so.
+    fn hoist(&mut self, arguments: &mut Punctuated<Expr, Token![,]>) -> TokenStream {
+        let reborrowed = |this: &Self, argument: &Expr| {
+            matches!(argument, Expr::Path(_)) && matches!(this.kind(argument), Some(Kind::Borrowed | Kind::Alias))
+        };
+        let read_later = |(index, argument): (usize, &Expr)| {
+            let mut later = arguments.iter().skip(index + 1);
+            reborrowed(self, argument) && later.any(|later| forms::mentions(later.to_token_stream(), argument))
+        };
+        let mut statements = TokenStream::new();
+        if arguments.iter().enumerate().any(read_later) {
+            for argument in arguments {
+                if !reborrowed(self, argument) && !matches!(argument, Expr::Closure(_) | Expr::Reference(_)) {
+                    let (name, value) = (self.fresh("argument"), self.value(take(argument)));
+                    statements.extend(quote!(let #name = #value;));
+                    *argument = Expr::Verbatim(name.into_token_stream());
+                }
+            }
+        }
+        statements
+    }
+
     /// Whether it may be a device variable or element.
     fn is_lendable(&self, place: &Expr) -> bool {
         forms::is_place(place) && matches!(forms::root(place), Expr::Path(_))
     }
 
     /// Ends the loans of a call's arguments as soon as it returns, and watches for changes to host data.
-    fn guard(mut call: TokenStream, owners: Vec<TokenStream>, span: Span) -> TokenStream {
+    fn guard(hoisted: TokenStream, mut call: TokenStream, owners: Vec<TokenStream>, span: Span) -> TokenStream {
         if !owners.is_empty() {
-            call = quote_spanned!(span=> ({ let __result = #call; __result }));
+            call = quote_spanned!(span=> ({ #hoisted let __result = #call; __result }));
         }
         let watch = |call, owner| quote_spanned!(span=> #owner.watch(false).end(#call));
         owners.into_iter().filter(|owner| !owner.is_empty()).fold(call, watch)
@@ -95,8 +118,8 @@ impl Rewriter {
     pub(super) fn call(&mut self, mut call: ExprCall) -> TokenStream {
         let span = call.func.span();
         self.visit_place(&mut call.func);
-        let owners = self.arguments(&mut call.args);
-        Self::guard(call.into_token_stream(), owners, span)
+        let (hoisted, owners) = (self.hoist(&mut call.args), self.arguments(&mut call.args));
+        Self::guard(hoisted, call.into_token_stream(), owners, span)
     }
 
     /// `unused` says that it is a statement.
@@ -109,8 +132,8 @@ impl Rewriter {
             self.expose(&call.receiver);
         }
         self.visit_place(&mut call.receiver);
-        let owners = self.arguments(&mut call.args);
-        let mut call = Self::guard(call.into_token_stream(), owners, span);
+        let (hoisted, owners) = (self.hoist(&mut call.args), self.arguments(&mut call.args));
+        let mut call = Self::guard(hoisted, call.into_token_stream(), owners, span);
         if mutator || mutable && unused {
             call = quote_spanned!(span=> #owner.watch(#mutator).end(#call));
         }

@@ -162,7 +162,11 @@ impl Rewriter {
 
     /// One round of a loop, after which the host may go round again.
     fn round(&mut self, target: &Ident, span: Span, body: impl FnOnce(&mut Self) -> TokenStream) -> TokenStream {
-        let arm = self.arm(false, body);
+        let arm = self.arm(false, |this| {
+            // In a labelled block `rustc` refuses a `break` or `continue` that a macro hid from the rewriter.
+            this.skip();
+            body(this)
+        });
         quote_spanned!(span=> let __round = #arm; if !#target.end_round(__round) { break; })
     }
 

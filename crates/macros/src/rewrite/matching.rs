@@ -43,7 +43,7 @@ fn test(pattern: &Pat, subject: &TokenStream, constants: bool) -> Option<Test> {
             let mut inner =
                 name.subpat.as_ref().map_or(Some(Test::default()), |(_, inner)| test(inner, subject, constants))?;
             let (mutability, name) = (name.mutability, &name.ident);
-            inner.bindings.extend(quote_spanned!(span=> let #mutability #name = #subject;));
+            inner.bindings.extend(quote_spanned!(span=> #[allow(unused_variables)] let #mutability #name = #subject;));
             inner
         }
         Pat::Range(range) => {

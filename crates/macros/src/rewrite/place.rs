@@ -44,6 +44,35 @@ impl Rewriter {
         place.into_token_stream()
     }
 
+    /// Rewrites a place that will be borrowed mutably. Gives the statements that must come first: Rust lets an index
+    /// read the slice that it indexes, as in `a[a.len() - 1]`, but not where `IndexMut` does the indexing.
+    fn visit_mutable_place(&mut self, place: &mut Expr) -> TokenStream {
+        let (root, mut statements) = (forms::root(place).clone(), Vec::new());
+        self.visit_place(place);
+        let (mut part, mut reads_root) = (&mut *place, false);
+        let mut indices = Vec::new();
+        loop {
+            part = match part {
+                Expr::Index(index) => {
+                    reads_root |= forms::mentions(index.index.to_token_stream(), &root);
+                    indices.push(&mut *index.index);
+                    &mut index.expr
+                }
+                Expr::Field(syn::ExprField { base: inner, .. })
+                | Expr::Paren(syn::ExprParen { expr: inner, .. })
+                | Expr::Group(syn::ExprGroup { expr: inner, .. })
+                | Expr::Unary(syn::ExprUnary { expr: inner, .. }) => inner,
+                _ => break,
+            };
+        }
+        for index in indices.into_iter().rev().filter(|_| reads_root) {
+            let name = self.fresh("index");
+            statements.push(quote!(let #name = #index;));
+            *index = Expr::Verbatim(name.into_token_stream());
+        }
+        statements.into_iter().collect()
+    }
+
     pub(super) fn read(&mut self, place: Expr) -> TokenStream {
         if matches!(place, Expr::Path(_)) && self.kind(&place) != Some(Kind::Variable) {
             return place.into_token_stream();
@@ -70,11 +99,13 @@ impl Rewriter {
 
     pub(super) fn borrow(&mut self, mut reference: ExprReference) -> TokenStream {
         let check = self.verify(&reference.expr);
-        if reference.mutability.is_some() {
-            self.expose(&reference.expr);
+        if reference.mutability.is_none() {
+            self.visit_place(&mut reference.expr);
+            return after(check, reference.into_token_stream());
         }
-        self.visit_place(&mut reference.expr);
-        after(check, reference.into_token_stream())
+        self.expose(&reference.expr);
+        let indices = self.visit_mutable_place(&mut reference.expr);
+        after(check, if indices.is_empty() { reference.into_token_stream() } else { quote!(({ #indices #reference })) })
     }
 
     pub(super) fn assign(&mut self, left: Expr, right: Expr, span: Span) -> TokenStream {
@@ -108,7 +139,7 @@ impl Rewriter {
     pub(super) fn store(&mut self, left: Expr, operator: Option<BinOp>, right: Expr, span: Span) -> TokenStream {
         let (new, owner) = (Ident::new("__new", right.span()), self.owner(&left));
         let (value, stage) = (self.value(right), stage(quote_spanned!(span=> *__place), span));
-        let (target, store) = match (forms::bare(&left), operator) {
+        let (mut target, store) = match (forms::bare(&left), operator) {
             (Expr::MethodCall(call), _) if call.args.is_empty() && swizzle::is_swizzle(&call.method.to_string()) => {
                 let (method, mut vector) = (&call.method, (*call.receiver).clone());
                 let Some(components) = swizzle::assignable(&method.to_string()) else {
@@ -135,8 +166,8 @@ impl Rewriter {
             (_, Some(operator)) => (left, quote_spanned!(span=> *#stage.update(__place, #owner).get() #operator #new;)),
         };
         let (check, at) = (self.verify(&target).into_iter(), target.span());
-        let target = self.place(target);
+        let indices = self.visit_mutable_place(&mut target);
         let target = quote_spanned!(at=> &mut #target);
-        quote_spanned!(span=> ({ let #new = #value; #(#check;)* let __place = #target; #store }))
+        quote_spanned!(span=> ({ let #new = #value; #(#check;)* #indices let __place = #target; #store }))
     }
 }
