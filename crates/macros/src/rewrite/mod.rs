@@ -37,7 +37,7 @@ pub fn allowances() -> TokenStream {
     quote! {
         #[allow(
             unused_assignments, unused_braces, unused_labels, unused_mut, unused_parens, unreachable_code,
-            clippy::complexity, clippy::style, clippy::pedantic, clippy::never_loop
+            clippy::complexity, clippy::style, clippy::pedantic, clippy::never_loop, clippy::drop_non_drop
         )]
     }
 }

@@ -138,7 +138,7 @@ fn neighbours<T: Value + PartialEq + Debug>(device: &Device, old: T, new: T) -> 
             out[dispatch_id().x] = new.lift();
         }
     });
-    let buffer = device.buffer_from(&vec![old; LEN + 2])?;
+    let buffer = device.buffer_from(&[old].repeat(LEN + 2))?;
     device.compile(write)?.dispatch(LEN, &buffer.slice(1..=LEN)?)?;
     let wanted = (0..LEN).map(|i| if i % 3 != 1 { new } else { old });
     expect::all(buffer.to_vec()?, [old].into_iter().chain(wanted).chain([old]))

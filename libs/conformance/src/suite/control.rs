@@ -19,6 +19,7 @@ macro_rules! twins {
             $(#[callable] pub fn $name($a: Int, $b: Int) -> Int { $($body)* })*
         }
 
+        #[allow(clippy::mut_range_bound, reason = "one case shows that it has no effect")]
         mod plain {
             use std::convert::identity as unroll;
 

@@ -103,7 +103,7 @@ fn write(device: &Device, format: Format, size: &[u32]) -> Tested {
             _ => ((unit as f32 * levels).round_ties_even().into(), 0.0),
         };
         let is_near = found.float() == wanted || (found.float() - wanted).abs() <= slack;
-        if !is_near && !(found.float().is_nan() && wanted.is_nan()) {
+        if !(is_near || found.float().is_nan() && wanted.is_nan()) {
             return expect::fail(format!("{texel} in channel {channel} should be stored as {wanted}, not {found}"));
         }
     }

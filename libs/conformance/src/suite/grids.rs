@@ -39,11 +39,12 @@ const COLUMNS: usize = 38;
 
 /// Where a view's row and column lie in the whole array.
 type Position = fn(usize, usize) -> usize;
+type View = (Array<u32, 2>, Position);
 
 /// An array of its own positions, and views of it.
-fn views(device: &Device) -> Tested<(Array<u32, 2>, Vec<(Array<u32, 2>, Position)>)> {
+fn views(device: &Device) -> Tested<(Array<u32, 2>, Vec<View>)> {
     let whole = device.array_from([ROWS, COLUMNS], &(0..(ROWS * COLUMNS) as u32).collect::<Vec<_>>())?;
-    let views: Vec<(_, Position)> = vec![
+    let views: Vec<View> = vec![
         (whole.clone(), |r, c| r * COLUMNS + c),
         (whole.transpose(), |r, c| c * COLUMNS + r),
         (whole.slice(0, 2..19)?.slice(1, 3..)?, |r, c| (r + 2) * COLUMNS + c + 3),
