@@ -198,24 +198,31 @@ impl Emitter<'_> {
         let mut columns = vec![Vec::new(); row.lanes as usize];
         for rows in rows.chunks(register as usize) {
             let per_part = (part / row.lanes) as usize;
-            let mut registers: Vec<_> = (0..row.lanes as usize)
+            let registers: Vec<_> = (0..row.lanes as usize)
                 .map(|index| {
                     let parts = rows.chunks(part as usize).flat_map(|rows| &rows[index * per_part..][..per_part]);
                     self.w.concatenate(&parts.copied().collect::<Vec<_>>())
                 })
                 .collect();
-            // Each round takes the even and the odd words of a pair of registers.
-            for _ in 0..row.lanes.ilog2() {
-                let pick = |lane: u32, odd: u32| {
-                    let (start, at) = (lane / part * part, lane % part * 2 + odd);
-                    start + at % part + at / part * register
-                };
-                let pairs = (0..2).flat_map(|odd| registers.chunks(2).map(move |pair| (pair[0], pair[1], odd)));
-                registers =
-                    pairs.map(|(a, b, odd)| self.w.shuffle(a, b, (0..register).map(|i| pick(i, odd)))).collect();
-            }
+            let registers = self.transpose_parts(registers);
             columns.iter_mut().zip(registers).for_each(|(column, register)| column.push(register));
         }
         columns.iter().map(|column| self.w.concatenate(column)).collect()
+    }
+
+    /// Deals the words in each 16 bytes of the registers out among them, like cards. With as many registers as such
+    /// words, that transposes each square.
+    pub(super) fn transpose_parts(&mut self, mut registers: Vec<Reg>) -> Vec<Reg> {
+        let (part, lanes) = (16 / registers[0].ty.elem.size(), registers[0].ty.lanes);
+        let pick = |lane: u32, odd: u32| {
+            let (start, at) = (lane / part * part, lane % part * 2 + odd);
+            start + at % part + at / part * lanes
+        };
+        // Each round takes the even and the odd words of each pair.
+        for _ in 0..registers.len().ilog2() {
+            let pairs = (0..2).flat_map(|odd| registers.chunks(2).map(move |pair| (pair[0], pair[1], odd)));
+            registers = pairs.map(|(a, b, odd)| self.w.shuffle(a, b, (0..lanes).map(|i| pick(i, odd)))).collect();
+        }
+        registers
     }
 }

@@ -76,7 +76,15 @@ impl Emitter<'_> {
     /// Stores fields that fill a run without a gap, and goes to `done`; or goes to `edge` if it cannot.
     fn store_run(&mut self, root: Root, run: &Run, fields: &[(u32, Reg)], done: Block, edge: Block) {
         self.w.proceed_if(run.holds, edge, Odds::Likely);
-        let (mut vector, at) = (self.interleave(fields), self.field(run.first, fields[0].0));
+        let at = self.field(run.first, fields[0].0);
+        let vectors: Vec<_> = fields.iter().map(|&(_, value)| self.as_words(value)).collect();
+        if vectors.len() > 2 && vectors[0].ty.elem.size() >= 4 {
+            let all = self.all_active();
+            self.w.proceed_if(all, edge, Odds::Likely);
+            self.store_elements(at, &vectors);
+            return self.w.jump(done);
+        }
+        let mut vector = self.interleave(&vectors);
         if let Root::Local(_) = root {
             let (mask, earlier) = (self.active(), self.w.load(vector.ty, at));
             vector = self.blend(mask, vector, earlier);
@@ -116,23 +124,63 @@ impl Emitter<'_> {
         self.w.jump(done);
     }
 
-    /// The first lane's fields, then the second's, and so on.
-    fn interleave(&mut self, fields: &[(u32, Reg)]) -> Reg {
-        let (lanes, count) = (self.lanes, fields.len() as u32);
-        let elem = match fields[0].1.ty.elem {
-            Elem::F16 => Elem::I16,
-            elem => elem,
+    /// The value in every lane, as the type that all fields of its size share.
+    fn as_words(&mut self, value: Reg) -> Reg {
+        let vector = if value.ty.lanes == 1 { self.w.splat(value, self.lanes) } else { value };
+        let elem = match value.ty.elem.size() {
+            4 => Elem::F32,
+            8 => Elem::F64,
+            size => Elem::integer(8 * size),
         };
-        let widen = |&(_, value): &(u32, Reg)| {
-            let vector = if value.ty.lanes == 1 { self.w.splat(value, lanes) } else { value };
-            self.w.bitcast(vector, elem.times(lanes))
-        };
-        let mut vectors: Vec<_> = fields.iter().map(widen).collect();
+        self.w.bitcast(vector, elem.times(self.lanes))
+    }
+
+    /// The first lane's fields, then the second's, and so on. Narrow fields are packed into an integer where one fits.
+    fn interleave(&mut self, fields: &[Reg]) -> Reg {
+        let (lanes, count, bits) = (self.lanes, fields.len() as u32, fields[0].ty.elem.bits());
         if count == 1 {
-            return vectors[0];
+            return fields[0];
         }
-        vectors.resize(fields.len().next_power_of_two(), Reg::poison(vectors[0].ty));
+        if matches!(bits * count, 16 | 32) {
+            let ty = Elem::integer(bits * count).times(lanes);
+            return (0..).zip(fields).fold(Reg::int(ty, 0), |packed, (index, &field)| {
+                let wide = self.w.convert("zext", field, ty.elem);
+                let shifted = self.w.binary("shl", wide, Reg::int(ty, (index * bits).into()));
+                self.w.binary("or", packed, shifted)
+            });
+        }
+        let mut vectors = fields.to_vec();
+        vectors.resize(fields.len().next_power_of_two(), Reg::poison(fields[0].ty));
         let all = self.w.concatenate(&vectors);
         self.w.shuffle(all, Reg::poison(all.ty), (0..lanes * count).map(|at| at % count * lanes + at / count))
+    }
+
+    /// Transposes the fields, and stores 16 bytes at a time. The last store of an element may run into the next one,
+    /// which is written after it.
+    fn store_elements(&mut self, first: Reg, fields: &[Reg]) {
+        let size = fields[0].ty.elem.size();
+        let (part, count) = (16 / size, fields.len() as u32);
+        let register = (4 * self.plan.isa.lanes() / size).min(self.lanes);
+        for start in (0..self.lanes).step_by(register as usize) {
+            let mut square = |fields: &[Reg]| {
+                let column = |index: usize| fields[index.min(fields.len() - 1)];
+                let columns = (0..part as usize).map(|i| self.w.shuffle(column(i), column(i), start..start + register));
+                let columns = columns.collect();
+                self.transpose_parts(columns)
+            };
+            let squares: Vec<_> = fields.chunks(part as usize).map(&mut square).collect();
+            for lane in 0..register {
+                for (field, square) in (0..).step_by(part as usize).zip(&squares) {
+                    let words = if start + lane + 1 == self.lanes { part.min(count - field) } else { part };
+                    let (row, from) = (square[(lane % part) as usize], lane / part * part);
+                    let value = match words {
+                        1 => self.w.extract(row, Reg::i32(from)),
+                        _ => self.w.shuffle(row, row, from..from + words),
+                    };
+                    let at = self.field(first, ((start + lane) * count + field) * size);
+                    self.w.store(value, at);
+                }
+            }
+        }
     }
 }
