@@ -18,6 +18,7 @@ struct Update {
     op: AtomicOp,
     ty: Scalar,
     offset: u32,
+    whole: Reg,
     value: Spread,
     expected: Option<Spread>,
     /// Where the old values go on the stack, if they are used.
@@ -43,7 +44,9 @@ impl Emitter<'_> {
                 let private = self.w.compare("icmp ne", private, Reg::i32(0));
                 let (contended, done) = (self.w.new_block(), self.w.new_block());
                 self.w.proceed_if(private, contended, Odds::Even);
-                apply(self, true);
+                if combined || !self.add_rows(&address, used, &updates) {
+                    apply(self, true);
+                }
                 self.w.jump(done);
                 self.w.enter(contended);
                 apply(self, false);
@@ -69,14 +72,12 @@ impl Emitter<'_> {
             AtomicOp::Apply(op) if combined => self.warp(WarpOp::Reduce(op), value),
             _ => self.value(value),
         };
-        let mut spread = |this: &mut Self, lanes: Lanes| {
-            let reg = this.reg(&lanes);
-            this.spread(reg, used)
-        };
-        let (ty, value) = (value.ty(), spread(self, lanes));
-        let expected = if let AtomicOp::CompareExchange(old) = op { Some(spread(self, self.value(old))) } else { None };
+        let (ty, whole) = (value.ty(), self.reg(&lanes));
+        let value = self.spread(whole, used);
+        let expected = if let AtomicOp::CompareExchange(old) = op { Some(self.reg(&self.value(old))) } else { None };
+        let expected = expected.map(|expected| self.spread(expected, used));
         let old = self.plan.used[inst.results[0].index()].then(|| self.stack(self.ty(ty, true), used));
-        Some(Update { op, ty, offset: place.offset, value, expected, old })
+        Some(Update { op, ty, offset: place.offset, whole, value, expected, old })
     }
 
     fn update_all(&mut self, address: &Address, used: u32, updates: &[Update], combined: bool, private: bool) {
@@ -95,6 +96,36 @@ impl Emitter<'_> {
             }
         };
         if combined { each(self, Reg::i64(0), address.base) } else { self.for_each_address(address, used, each) }
+    }
+
+    /// Makes private adds to neighbouring words as one vector for each lane, if they are such.
+    fn add_rows(&mut self, address: &Address, mut used: u32, updates: &[Update]) -> bool {
+        let (first, count) = (&updates[0], updates.len() as u32);
+        let follows =
+            |(index, update): (u32, &Update)| update.ty == first.ty && update.offset == first.offset + 4 * index;
+        if first.ty.size() != 4 || !(2..=4).contains(&count) || !(0..).zip(updates).all(follows) {
+            return false;
+        }
+        let (elem, register) = (Elem::of(first.ty), self.plan.isa.lanes().min(self.lanes));
+        let rows = self.stack(elem.times(4 * self.lanes), &mut used);
+        let columns: Vec<_> = updates.iter().map(|update| self.vector(&Lanes::of(update.whole))).collect();
+        for start in (0..self.lanes).step_by(register as usize) {
+            let square = self.square(&columns, start..start + register);
+            for lane in 0..register {
+                let row = square[lane as usize % 4];
+                let row = self.w.shuffle(row, row, lane / 4 * 4..lane / 4 * 4 + 4);
+                let to = self.field(rows, 16 * (start + lane));
+                self.w.store(row, to);
+            }
+        }
+        self.for_each_address(address, used, |this, lane, element| {
+            let (from, at) = (this.w.index(rows, lane, 16), this.field(element, first.offset));
+            let (addend, old) = (this.w.load(elem.times(4), from), this.w.load(elem.times(count), at));
+            let addend = this.w.shuffle(addend, addend, 0..count);
+            let sum = this.compute(Op::Add, &[old, addend], first.ty, first.ty);
+            this.w.store(sum, at);
+        });
+        true
     }
 
     fn as_bits(&mut self, value: Reg) -> Reg {

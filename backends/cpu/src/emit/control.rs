@@ -186,6 +186,10 @@ impl<'p> Emitter<'p> {
     }
 }
 
+pub(super) fn in_loop(open: &[Open]) -> bool {
+    open.iter().any(|open| matches!(open.join, Some(Join::Next(_))))
+}
+
 /// Whether an arm is harmless with no lane active, and cheaper than asking.
 fn is_slight(arm: &Region) -> bool {
     let harmless = |kind: &InstKind| matches!(kind, InstKind::Op(op, _) if !matches!(op, Op::Div | Op::Rem | Op::Sqrt));

@@ -59,6 +59,7 @@ impl<'p> Emitter<'p> {
             spill_size: 0,
             resumes: Vec::new(),
             attendance: None,
+            next_width: None,
             next_warp: w.new_block(),
             faulted: w.new_block(),
             stopped: w.new_block(),
@@ -146,23 +147,28 @@ impl<'p> Emitter<'p> {
 
     /// Returns the number of frames.
     fn run_row(&mut self) -> u32 {
-        let (x, head) = (self.w.slot_with(START[0]), self.w.new_block());
+        let tiles = self.plan.mapping == Mapping::Tiles;
+        let mut full = Reg::i32(self.lanes);
+        if tiles {
+            let shift = self.launch_word(offset_of!(Launch, tile_shift));
+            full = self.w.binary("shl", Reg::i32(1), shift);
+        }
+        let (x, next_width, head) = (self.w.slot_with(START[0]), self.w.slot_with(full), self.w.new_block());
         self.w.jump(head);
         self.w.enter(head);
         self.position = Position { warp: self.w.get(x), frame: self.scratch() };
-        let across = self.offset(0);
-        self.clip(across, self.position.warp, END);
-        let mut width = Reg::i32(self.lanes);
-        if self.plan.mapping == Mapping::Tiles {
+        let (width, room) = (self.w.get(next_width), self.w.binary("sub", END, self.position.warp));
+        self.w.set(next_width, full);
+        self.next_width = (!tiles).then_some(next_width);
+        let (across, threads) = (self.offset(0), self.w.intrinsic("umin", "", &[room, width]));
+        self.clip(across, Reg::i32(0), threads);
+        if tiles {
             let (down, height) = (self.offset(1), self.size(1));
             self.clip(down, START[1], height);
-            let shift = self.launch_word(offset_of!(Launch, tile_shift));
-            width = self.w.binary("shl", Reg::i32(1), shift);
         }
         self.block(&self.plan.main.body, &[]);
         let next = self.w.binary("add", self.position.warp, width);
         self.w.set(x, next);
-        let room = self.w.binary("sub", END, self.position.warp);
         let (more, done) = (self.w.compare("icmp ugt", room, width), self.w.new_block());
         self.w.branch(more, head, done, Odds::Even);
         self.w.enter(done);

@@ -59,6 +59,8 @@ struct Emitter<'p> {
     resumes: Vec<Block>,
     /// The lanes that came to the last barrier.
     attendance: Option<Slot>,
+    /// The threads of a row's next warp, until a store has taken charge of that.
+    next_width: Option<Slot>,
     next_warp: Block,
     faulted: Block,
     stopped: Block,

@@ -1,12 +1,13 @@
 //! Stores. They never touch an idle lane's memory, which may be another worker's to write.
 
-use std::mem::offset_of;
+use std::{mem::offset_of, ops::Range};
 
-use umbel_ir::{Inst, InstKind, Place, Root, Scalar};
+use umbel_ir::{Inst, InstKind, ParamId, Place, Root, Scalar};
 
 use super::{
     Emitter,
     address::{Address, Run},
+    control::in_loop,
     reg::{Elem, Reg, Ty},
     writer::{Block, Odds},
 };
@@ -98,16 +99,7 @@ impl Emitter<'_> {
             && self.plan.usage[param.index()] == Usage::Output
             && vector.ty.size().is_multiple_of(64)
         {
-            let cached = self.slot_field(param, offset_of!(Slot, cached), Ty::I32);
-            let low = self.w.convert("ptrtoint", at, Elem::I32);
-            let misalignment = self.w.binary("and", low, Reg::i32(15));
-            let objection = self.w.binary("or", misalignment, cached);
-            let (streams, plain) = (self.w.compare("icmp eq", objection, Reg::i32(0)), self.w.new_block());
-            self.w.proceed_if(streams, plain, Odds::Even);
-            // Volatile, or LLVM would merge it with the plain store.
-            self.w.line(format_args!("store volatile {vector}, {at}, align 16, !nontemporal !2"));
-            self.w.jump(done);
-            self.w.enter(plain);
+            self.stream(param, vector, at, done);
         }
         self.w.store(vector, at);
         self.w.jump(done);
@@ -122,6 +114,31 @@ impl Emitter<'_> {
         let call = self.w.call("void", &format!("llvm.masked.store.{}.p0", vector.ty.suffix()), &operands);
         self.w.line(format_args!("call {call}"));
         self.w.jump(done);
+    }
+
+    /// Stores past the cache and goes to `done`, if the dispatch asks for that and the vector is whole cache lines.
+    fn stream(&mut self, param: ParamId, vector: Reg, at: Reg, done: Block) {
+        let [plain, astray] = [(); 2].map(|()| self.w.new_block());
+        let cached = self.slot_field(param, offset_of!(Slot, cached), Ty::I32);
+        let wanted = self.w.compare("icmp eq", cached, Reg::i32(0));
+        self.w.proceed_if(wanted, plain, Odds::Even);
+        let low = self.w.convert("ptrtoint", at, Elem::I32);
+        let past = self.w.binary("and", low, Reg::i32(63));
+        let aligned = self.w.compare("icmp eq", past, Reg::i32(0));
+        self.w.proceed_if(aligned, astray, Odds::Likely);
+        self.w.line(format_args!("store {vector}, {at}, align 64, !nontemporal !2"));
+        self.w.jump(done);
+
+        // The kernel's first such store shortens the next warp, so that those after it start on a line.
+        self.w.enter(astray);
+        let step = vector.ty.size() / self.lanes;
+        if let Some(width) = self.next_width.take_if(|_| !in_loop(&self.open) && step.is_power_of_two()) {
+            let extra = self.w.binary("lshr", past, Reg::i32(step.ilog2()));
+            let fewer = self.w.binary("sub", Reg::i32(self.lanes), extra);
+            self.w.set(width, fewer);
+        }
+        self.w.jump(plain);
+        self.w.enter(plain);
     }
 
     /// The value in every lane, as the type that all fields of its size share.
@@ -162,13 +179,8 @@ impl Emitter<'_> {
         let (part, count) = (16 / size, fields.len() as u32);
         let register = (4 * self.plan.isa.lanes() / size).min(self.lanes);
         for start in (0..self.lanes).step_by(register as usize) {
-            let mut square = |fields: &[Reg]| {
-                let column = |index: usize| fields[index.min(fields.len() - 1)];
-                let columns = (0..part as usize).map(|i| self.w.shuffle(column(i), column(i), start..start + register));
-                let columns = columns.collect();
-                self.transpose_parts(columns)
-            };
-            let squares: Vec<_> = fields.chunks(part as usize).map(&mut square).collect();
+            let squares: Vec<_> =
+                fields.chunks(part as usize).map(|chunk| self.square(chunk, start..start + register)).collect();
             for lane in 0..register {
                 for (field, square) in (0..).step_by(part as usize).zip(&squares) {
                     let words = if start + lane + 1 == self.lanes { part.min(count - field) } else { part };
@@ -182,5 +194,12 @@ impl Emitter<'_> {
                 }
             }
         }
+    }
+
+    /// Transposes one register's lanes of up to 16 bytes of fields. The last field fills what they leave.
+    pub(super) fn square(&mut self, fields: &[Reg], lanes: Range<u32>) -> Vec<Reg> {
+        let padded = (0..16 / fields[0].ty.elem.size() as usize).map(|index| fields[index.min(fields.len() - 1)]);
+        let columns = padded.map(|field| self.w.shuffle(field, field, lanes.clone())).collect();
+        self.transpose_parts(columns)
     }
 }

@@ -31,6 +31,19 @@ fn private_sums_add_up_to_the_whole() {
 }
 
 #[test]
+fn adds_to_neighbouring_fields_leave_the_rest_alone() {
+    for count in 2..=4 {
+        let adds: String =
+            (1..=count).map(|field| format!("%a{field} = atomic.add $bins[%bin] + {}, %i ", 4 * field)).collect();
+        let head = "kernel rows param $bins: mut buffer [u32; 6] main { %i = dispatch_id.x %bin = rem %i, 2";
+        let kernel = parse(&format!("{head} {adds} }}"));
+        let after = run(&open("cpu", &[]).unwrap(), &kernel, [101, 1, 1], &[vec![0; 48]]).unwrap();
+        let row = |sum| (0..6).map(move |field| if (1..=count).contains(&field) { sum } else { 0 });
+        assert!(words(&after[0]).into_iter().eq(row(2550).chain(row(2500))));
+    }
+}
+
+#[test]
 fn a_large_output_is_whole_at_any_alignment() {
     const LEN: u32 = 7_000_003;
     let device = open("cpu", &[]).unwrap();
