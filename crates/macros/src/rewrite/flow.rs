@@ -79,7 +79,7 @@ impl Rewriter {
             let (value, arm) = (Ident::new("__arm", at), arm.map(|arm| self.arm_of(arm)));
             let arm = arm.unwrap_or_else(|| quote!(::core::option::Option::None));
             statements.push(if valued {
-                let name = self.fresh("value");
+                let name = Ident::new(if outcome { "__then" } else { "__otherwise" }, at);
                 values.push(name.clone());
                 quote_spanned! {at=>
                     let #name = if #branch.enter(#outcome) { let #value = #arm; #branch.leave(#value) } else { ::core::option::Option::None };
