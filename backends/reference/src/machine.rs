@@ -184,6 +184,8 @@ impl Machine<'_> {
                     registers.set_bits(result, slot, value.into());
                 }
             }
+            Step::Load { ref address, result } => self.memory.load(address, result, registers, active)?,
+            Step::Store { ref address, value } => self.memory.store(address, value, registers, active)?,
             Step::Check { ok, fault, values } => {
                 if let Some(&slot) = active.iter().find(|&&slot| registers.bits(ok, slot) == 0) {
                     return Err(Halt::Fault { slot, kind: fault, values: values.map(|at| registers.bits(at, slot)) });
@@ -230,20 +232,12 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// One thread's part in a step that touches memory.
+    /// One thread's part in one of the rarer steps that touch memory.
     #[inline]
     fn access(&mut self, step: &Step, slot: Slot) -> Result<(), Halt> {
         let Self { registers, memory, .. } = self;
         match step {
             Step::Zero(range) => memory.clear_locals(range.clone(), slot),
-            Step::Load { address, result } => {
-                let at = memory.locate(address, registers, slot, false)?;
-                registers.set(*result, slot, Constant::read(result.ty, &memory.bytes(address.space)[at..]));
-            }
-            Step::Store { address, value } => {
-                let at = memory.locate(address, registers, slot, true)?;
-                registers.get(*value, slot).write(&mut memory.bytes_mut(address.space)[at..]);
-            }
             Step::Atomic { update, address, value, result } => {
                 let at = memory.locate(address, registers, slot, true)?;
                 let bytes = &mut memory.bytes_mut(address.space)[at..];
@@ -266,7 +260,7 @@ impl Machine<'_> {
                 let values = texel.map(|register| registers.get(register, slot));
                 pixel::write(format, values, &mut memory.bytes_mut(address.space)[at..]);
             }
-            _ => unreachable!("`step` takes whatever touches no memory"),
+            _ => unreachable!("`step` takes all others"),
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use umbel_ir::{Constant, Descriptor, FaultKind, Format, Param, ParamKind, Scalar
 use crate::{
     arithmetic::{Registers, Slot},
     machine::Halt,
-    program::{Address, Program, Space},
+    program::{Address, Program, Register, Space},
 };
 
 pub fn zeros<T: bytemuck::Zeroable>(len: u64) -> Result<Vec<T>, Error> {
@@ -139,8 +139,47 @@ impl<'a> Memory<'a> {
         Err(Halt::Broken("an image has no format".into()))
     }
 
+    pub fn load(
+        &self,
+        address: &Address,
+        result: Register,
+        registers: &mut Registers,
+        active: &[Slot],
+    ) -> Result<(), Halt> {
+        let bytes = self.bytes(address.space);
+        for &slot in active {
+            let at = self.locate(address, registers, slot, false)?;
+            // Most values are words, and a copy of a known size is no call.
+            match bytes[at..].first_chunk() {
+                Some(&word) if result.ty.size() == 4 => {
+                    registers.set_bits(result, slot, u32::from_le_bytes(word).into())
+                }
+                _ => registers.set(result, slot, Constant::read(result.ty, &bytes[at..])),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn store(
+        &mut self,
+        address: &Address,
+        value: Register,
+        registers: &Registers,
+        active: &[Slot],
+    ) -> Result<(), Halt> {
+        for &slot in active {
+            let at = self.locate(address, registers, slot, true)?;
+            let bytes = &mut self.bytes_mut(address.space)[at..];
+            match bytes.first_chunk_mut() {
+                Some(word) if value.ty.size() == 4 => *word = (registers.bits(value, slot) as u32).to_le_bytes(),
+                _ => registers.get(value, slot).write(bytes),
+            }
+        }
+        Ok(())
+    }
+
     /// Checks a thread's coordinates and indices, and gives the position of its scalar in the address's space.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, address: &Address, registers: &Registers, slot: Slot, write: bool) -> Result<usize, Halt> {
         let below = |register, bound: u32, kind| match registers.bits(register, slot) {
             index if index < bound.into() => Ok(index as u32),

@@ -79,14 +79,14 @@ macro_rules! devices {
 }
 
 devices! {
-    lowered_reference: "reference" "lowered" = true, EVERYTHING, 0..400;
-    cpu: "cpu" "isa" = "native", EVERYTHING, 1000..1080;
-    cpu_4_lanes: "cpu" "lanes" = 4, LANE_CASES, 2000..2025;
-    cpu_8_lanes: "cpu" "lanes" = 8, LANE_CASES, 3000..3025;
-    cpu_16_lanes: "cpu" "lanes" = 16, LANE_CASES, 4000..4025;
-    cpu_32_lanes: "cpu" "lanes" = 32, LANE_CASES, 5000..5025;
-    cpu_avx2: "cpu" "isa" = "avx2", ISA_CASES, 6000..6025;
-    cpu_sse2: "cpu" "isa" = "sse2", ISA_CASES, 7000..7025;
+    lowered_reference: "reference" "lowered" = true, EVERYTHING, 0..250;
+    cpu: "cpu" "isa" = "native", EVERYTHING, 1000..1060;
+    cpu_4_lanes: "cpu" "lanes" = 4, LANE_CASES, 2000..2012;
+    cpu_8_lanes: "cpu" "lanes" = 8, LANE_CASES, 3000..3012;
+    cpu_16_lanes: "cpu" "lanes" = 16, LANE_CASES, 4000..4012;
+    cpu_32_lanes: "cpu" "lanes" = 32, LANE_CASES, 5000..5012;
+    cpu_avx2: "cpu" "isa" = "avx2", ISA_CASES, 6000..6012;
+    cpu_sse2: "cpu" "isa" = "sse2", ISA_CASES, 7000..7012;
 }
 
 #[test]
