@@ -167,7 +167,8 @@ pub(super) fn atomic(op: AtomicOp, lvalue: &str, value: Value) -> Result<String>
         AtomicOp::CompareExchange(expected) => {
             on_bits("atomicCAS", &format!("{}, {bits}", to_bits(ty, &operand(expected))))
         }
-        AtomicOp::Apply(Op::Add) if ty.is_float() => typed("atomicAdd"),
+        AtomicOp::Apply(Op::Add) if ty == F32 => typed("atomic_add"),
+        AtomicOp::Apply(Op::Add) if ty == F64 => typed("atomicAdd"),
         AtomicOp::Apply(Op::Add) => on_bits("atomicAdd", &bits),
         AtomicOp::Apply(Op::And) => on_bits("atomicAnd", &bits),
         AtomicOp::Apply(Op::Or) => on_bits("atomicOr", &bits),

@@ -39,8 +39,14 @@ INLINE u64 to_u64(f64 x) { u64 r; asm("cvt.rzi.u64.f64 %0, %1;" : "=l"(r) : "d"(
 // An atomic that the hardware lacks.
 template <class T, class F> INLINE T atomic_update(T* place, F update) {
     for (T old = *(volatile T*)place;;) {
-        const T seen = atomicCAS(place, old, update(old));
+        const T updated = update(old), seen = updated == old ? old : atomicCAS(place, old, updated);
         if (seen == old) return old;
         old = seen;
     }
+}
+
+// The hardware's addition flushes subnormals. From 2^-100 up, an addend hides a subnormal and can never leave one.
+INLINE f32 atomic_add(f32* place, f32 value) {
+    if (!(fabsf(value) < 0x1p-100f)) return atomicAdd(place, value);
+    return __uint_as_float(atomic_update((u32*)place, [=](u32 old) { return __float_as_uint(__uint_as_float(old) + value); }));
 }

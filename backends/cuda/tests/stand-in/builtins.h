@@ -57,6 +57,9 @@ template <class T> T __shfl_sync(unsigned mask, T value, unsigned from) {
 #define ATOMIC(name, updated) template <class T> T name(T* place, T value) { const T old = *place; *place = updated; return old; }
 ATOMIC(atomicAdd, old + value) ATOMIC(atomicAnd, old & value) ATOMIC(atomicOr, old | value) ATOMIC(atomicXor, old ^ value)
 ATOMIC(atomicMin, min(old, value)) ATOMIC(atomicMax, max(old, value)) ATOMIC(atomicExch, value)
+// As on a GPU's global memory, this one flushes subnormals.
+inline float stand_in_flush(float x) { return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x; }
+inline float atomicAdd(float* place, float value) { return atomicExch(place, stand_in_flush(stand_in_flush(*place) + stand_in_flush(value))); }
 template <class T> T atomicCAS(T* place, T expected, T value) { return atomicExch(place, *place == expected ? value : *place); }
 
 template <class T> constexpr bool stand_in_is_pointer = false;
