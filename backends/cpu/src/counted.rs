@@ -5,7 +5,7 @@ use std::mem;
 use rustc_hash::FxHashSet;
 use umbel_ir::{Builder, Constant, Exit, Function, Inst, InstKind, Label, Op, Region, Value, Values};
 
-/// Leaves no `For` in the function. Returns the loops that are sure to end soon: counted, in 32 bits, and innermost.
+/// Leaves no `For` in the function. Returns the loops that are sure to end soon: innermost, and of a small constant count.
 pub(crate) fn expand(function: &mut Function) -> FxHashSet<Label> {
     let mut brief = FxHashSet::default();
     let mut body = mem::replace(&mut function.body, Function::new("").body);
@@ -26,10 +26,12 @@ fn expand_region(
     let mut loops = false;
     for inst in &mut region.insts {
         loops |= matches!(inst.kind, InstKind::For { .. } | InstKind::Loop { .. });
-        if let InstKind::For { start, body, .. } = &mut inst.kind {
+        if let InstKind::For { start, end, body, .. } = &mut inst.kind {
             let label = function.new_label();
             renamed.push((body.label, label));
-            if !expand_region(function, body, renamed, brief) && start.ty().size() <= 4 {
+            let few =
+                start.constant().zip(end.constant()).is_some_and(|(start, end)| end.int() - start.int() <= 1 << 16);
+            if !expand_region(function, body, renamed, brief) && few {
                 brief.insert(label);
             }
             renamed.pop();

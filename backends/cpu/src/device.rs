@@ -34,6 +34,8 @@ impl Backend for Cpu {
     }
 
     fn devices(&self) -> Result<Vec<DeviceInfo>> {
+        // Only opening the library shows that it is usable.
+        llvm::host_processor()?;
         Ok(vec![CpuDevice::new(&Config::default())?.info])
     }
 

@@ -30,6 +30,8 @@ pub(crate) struct Divergence {
     leaks: Vec<bool>,
     /// For each region, the label that names its instruction's end.
     owner: Vec<Label>,
+    /// Whether a barrier can be reached while lanes that have not returned wait elsewhere.
+    pub splits_at_barrier: bool,
     changed: bool,
 }
 
@@ -42,6 +44,7 @@ impl Divergence {
             parks: joins.clone(),
             leaks: joins,
             owner: (0..function.label_count).map(Label).collect(),
+            splits_at_barrier: false,
             changed: true,
         };
         while std::mem::take(&mut this.changed) {
@@ -93,6 +96,7 @@ impl Divergence {
                     open.push((Join::Next(body.label), &body.params));
                     body.params.iter().zip(init).for_each(|(&param, &value)| self.mark(param, self.varies(value)));
                 }
+                InstKind::Barrier => self.splits_at_barrier |= open[1..].iter().any(|(join, _)| self.parks(*join)),
                 InstKind::Id(id) => varying = varies(*id),
                 InstKind::Load(place) if matches!(place.root, Root::Local(_)) => varying = true,
                 InstKind::Atomic { .. } | InstKind::Warp(WarpOp::Prefix(_), _) => varying = true,

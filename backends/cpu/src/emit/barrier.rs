@@ -19,12 +19,18 @@ pub(super) fn has_barrier(region: &Region) -> bool {
 }
 
 impl Emitter<'_> {
-    pub(super) fn barrier(&mut self, site: Site) {
-        // A lane that misses a barrier is taken to have returned, so it must not turn up at a later one.
-        if let Some(attendance) = self.attendance {
-            let (expected, mask) = (Lanes::Vector(self.w.get(attendance)), self.active());
-            let nothing = Lanes::Uniform(Reg::i32(0));
+    /// A lane that misses a barrier is taken to have returned, so it must not turn up at a later one, or write.
+    pub(super) fn expect_attendance(&mut self, site: Site) {
+        if let Some(attendance) = self.attendance.filter(|_| self.plan.divergence.splits_at_barrier) {
+            let (expected, nothing) = (Lanes::Vector(self.w.get(attendance)), Lanes::Uniform(Reg::i32(0)));
             self.check(&expected, FaultKind::DivergentBarrier, [nothing.clone(), nothing], site);
+        }
+    }
+
+    pub(super) fn barrier(&mut self, site: Site) {
+        self.expect_attendance(site);
+        if let Some(attendance) = self.attendance.filter(|_| self.plan.divergence.splits_at_barrier) {
+            let mask = self.active();
             self.w.set(attendance, mask);
         }
         let resume = self.w.new_block();

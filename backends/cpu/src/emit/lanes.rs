@@ -155,7 +155,8 @@ impl Emitter<'_> {
             return self.choose(test, a, b);
         }
         let (a, b) = (operands[0].line()?, operands.get(1)?.line()?);
-        let factor = |line: Line| line.base.bits().filter(|_| line.step == 0).map(|bits| bits as i32);
+        let factor =
+            |line: Line| line.base.bits().filter(|_| line.step == 0 && line.holds == Reg::TRUE).map(|bits| bits as i32);
         let step = match op {
             Op::Add => a.step.wrapping_add(b.step),
             Op::Sub => a.step.wrapping_sub(b.step),

@@ -62,9 +62,7 @@ impl Emitter<'_> {
 
     fn define_loaded(&mut self, result: Var, mut value: Reg) {
         // Under a race a load is undefined to LLVM, and could be one index in the check and another in the access.
-        if !result.ty.is_float() {
-            value = self.w.freeze(value);
-        }
+        value = self.w.freeze(value);
         if result.ty == Scalar::Bool {
             value = self.cast(value, Scalar::U8, Scalar::Bool);
         }

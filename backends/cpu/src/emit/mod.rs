@@ -20,7 +20,7 @@ mod store;
 mod warp;
 mod writer;
 
-use umbel_ir::{ArgumentLayout, Inst, InstKind, Value, Var};
+use umbel_ir::{ArgumentLayout, Inst, InstKind, Root, Value, Var};
 
 use self::{
     control::Open,
@@ -135,10 +135,13 @@ impl<'p> Emitter<'p> {
     }
 
     fn write(&mut self, writes: &[&Inst]) {
-        match writes.first().map(|inst| &inst.kind) {
-            Some(InstKind::Store(place, _)) => self.store(place, writes),
-            Some(InstKind::Atomic { place, .. }) => self.atomics(place, writes),
-            _ => {}
+        let Some((first, place)) = writes.first().and_then(|first| Some((first, first.kind.place()?))) else { return };
+        if !matches!(place.root, Root::Local(_)) {
+            self.expect_attendance(first.site);
+        }
+        match first.kind {
+            InstKind::Store(..) => self.store(place, writes),
+            _ => self.atomics(place, writes),
         }
     }
 }

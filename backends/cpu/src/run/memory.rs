@@ -71,12 +71,16 @@ fn system() -> System {
 }
 
 pub(crate) fn total_memory() -> Option<u64> {
-    Some(system().total_memory()).filter(|&total| total > 0)
+    let system = system();
+    let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    Some(system.total_memory().min(allowed)).filter(|&total| total > 0)
 }
 
 fn available_memory() -> Option<u64> {
     let system = system();
-    (system.total_memory() > 0).then(|| system.available_memory() + system.free_swap())
+    // A container's cache of files gives way, so only what its processes hold counts against it.
+    let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    (system.total_memory() > 0).then(|| system.available_memory().min(allowed) + system.free_swap())
 }
 
 pub(crate) struct CpuBuffer(pub(super) Memory);

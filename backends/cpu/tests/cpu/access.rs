@@ -19,6 +19,7 @@ const INDICES: &[&str] = &[
     "%t = div %i, 100  %u = rem %i, 100  %v = mul %t, 128  %j = add %u, %v",
     "%t = shr %i, 6  %u = and %i, 63  %v = mul %t, 70  %j = add %u, %v",
     "%j = div %i, 70",
+    "%t = min %i, 100  %u = sub %i, %t  %v = add %u, 255  %j = and %i, %v",
     "%t = add %i, 4294967200  %j = rem %t, %len",
     "%t = mul %i, 2654435761  %j = rem %t, %len",
 ];
@@ -87,4 +88,11 @@ fn a_fault_names_the_one_thread_that_is_out_of_range() {
             assert_eq!((fault.thread, fault.values), ([thread, 0, 0], [value, 1000]));
         }
     }
+}
+
+#[test]
+fn safe_code_cannot_turn_the_checks_off() {
+    let kernel = parse("kernel wild unchecked param $out: mut buffer u32 main { store $out[1000000000], 1 }");
+    let error = run(&open("cpu", &[]).unwrap(), &kernel, [1; 3], &[vec![0; 4]]).unwrap_err();
+    assert!(error.to_string().contains("no bounds checks"), "{error}");
 }

@@ -1,6 +1,7 @@
 //! Tests of what is particular to the `cpu` device. The conformance suite covers the rest.
 
 mod access;
+mod barriers;
 mod options;
 mod pool;
 

@@ -2,6 +2,8 @@
 
 use std::{env, process::Command};
 
+use umbel_backend::Backend;
+
 use crate::{open, parse, run};
 
 #[test]
@@ -19,6 +21,7 @@ fn a_missing_or_foreign_llvm_says_what_to_install() {
     if let Ok(expected) = env::var("EXPECTED_ERROR") {
         let outcome = open("cpu", &[]).and_then(|device| run(&device, &parse("kernel nothing main {}"), [1; 3], &[]));
         let message = outcome.unwrap_err().to_string();
+        assert!(umbel_cpu::Cpu.devices().unwrap_err().to_string().contains(&expected));
         return assert!(message.contains(&expected) && message.contains("install LLVM"), "{message}");
     }
     let folder = tempfile::tempdir().unwrap();

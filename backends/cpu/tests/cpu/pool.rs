@@ -60,11 +60,17 @@ fn a_large_output_is_whole_at_any_alignment() {
 #[test]
 fn an_endless_loop_is_cancelled_and_the_device_goes_on() {
     let device = open("cpu", &[]).unwrap();
-    let endless = raw::Shader::new(&device, parse("kernel endless main { loop { continue } }")).unwrap();
-    let stream = device.default_stream();
-    endless.dispatch(stream, [1000, 1, 1], &[]).unwrap();
-    stream.cancel().unwrap();
-    assert!(matches!(stream.wait(), Err(Error::Cancelled)));
+    let (stream, out) = (device.default_stream(), raw::Buffer::new(&device, Scalar::U32, 1).unwrap());
+    for head in ["loop", "for %i in 0..4294967295"] {
+        let text = format!(
+            "kernel long param $out: mut buffer u32 main {{ {head} {{ %old = atomic.exchange $out[0], 1 continue }} }}"
+        );
+        let long = raw::Shader::new(&device, parse(&text)).unwrap();
+        long.dispatch(stream, [1000, 1, 1], &[raw::Argument::Buffer(&out)]).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        stream.cancel().unwrap();
+        assert!(matches!(stream.wait(), Err(Error::Cancelled)));
+    }
 
     let kernel = parse("kernel one param $out: mut buffer u8 main { store $out[0], 1u8 }");
     assert_eq!(run(&device, &kernel, [1, 1, 1], &[vec![0]]).unwrap(), [[1]]);

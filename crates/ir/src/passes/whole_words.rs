@@ -29,13 +29,15 @@ pub(super) fn join_stores(kernel: &mut Kernel) {
         let mut builder = Builder::new(&mut function);
         // Stores that fill a word from its start, and have been held back past nothing but arithmetic.
         let mut held: Vec<(Place, Value)> = Vec::new();
-        let release = |builder: &mut Builder, held: &mut Vec<_>| held.drain(..).for_each(|(to, x)| builder.store(to, x));
+        let release =
+            |builder: &mut Builder, held: &mut Vec<_>| held.drain(..).for_each(|(to, x)| builder.store(to, x));
         for inst in mem::take(&mut region.insts) {
             builder.site = inst.site;
             match inst.kind {
                 InstKind::Op(..) => builder.push(inst),
                 InstKind::Store(place, value) if value.ty().size() < 4 && is_aligned(&place) => {
-                    let after = |(last, x): &(Place, Value)| Place { offset: last.offset + x.ty().size(), ..last.clone() };
+                    let after =
+                        |(last, x): &(Place, Value)| Place { offset: last.offset + x.ty().size(), ..last.clone() };
                     if held.last().map(after).as_ref() != Some(&place) || place.offset % 4 == 0 {
                         release(&mut builder, &mut held);
                     }

@@ -10,7 +10,7 @@ use umbel_backend as backend;
 use umbel_ir::{ArgumentLayout, Format, Kernel, Param, ParamId, ParamKind};
 
 use super::{Argument, Element, tape::Adjoints};
-use crate::{Device, Result, Stream, compile, limits};
+use crate::{Device, Error, Result, Stream, compile, limits};
 
 /// A kernel that is ready to run on one device. A clone is a handle to the same code.
 #[derive(Clone)]
@@ -23,7 +23,15 @@ impl Shader {
     /// Verifies a traced kernel, checks it against the device's limits and compiles it for the likeliest arguments:
     /// resources that do not overlap, and arrays whose last axis is adjacent in memory. Any other variant, and any
     /// kernel with an image whose format is not set, is compiled by the first dispatch that needs it.
+    ///
+    /// It refuses a kernel without bounds checks, which takes `unsafe` to make.
     pub fn new(device: &Device, kernel: Kernel) -> Result<Self> {
+        if kernel.options.unchecked {
+            let name = kernel.name();
+            return Err(Error::Invalid(format!(
+                "kernel `{name}` has no bounds checks; only an `unsafe fn` marked `#[kernel(unchecked)]` may leave them out"
+            )));
+        }
         Self::expecting(device, kernel, &[])
     }
 
