@@ -103,7 +103,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Returns [`Error::Invalid`] with the formatted message unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
-        if !$condition {
+        let holds: bool = $condition;
+        if !holds {
             return Err($crate::Error::Invalid(format!($($message)+)));
         }
     };

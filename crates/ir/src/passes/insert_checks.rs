@@ -24,10 +24,10 @@ pub fn insert_checks(kernel: &mut Kernel) {
                 let ok = out.op(Op::Ne, [operands[1], zero]);
                 out.check(ok, FaultKind::DivideByZero, [0u32.into(); 2]);
             }
-            InstKind::ImageRead { image, coords } | InstKind::ImageWrite { image, coords, .. } => {
-                if !options.unchecked {
-                    check_coords(out, *image, coords, write);
-                }
+            InstKind::ImageRead { image, coords } | InstKind::ImageWrite { image, coords, .. }
+                if !options.unchecked =>
+            {
+                check_coords(out, *image, coords, write);
             }
             _ => {}
         }

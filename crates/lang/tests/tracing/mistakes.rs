@@ -245,6 +245,7 @@ fn limits() {
         while searching {} // here
     }
     #[kernel]
+    #[allow(clippy::infinite_iter, reason = "that is the mistake")]
     fn huge(x: Float) {
         let _ = std::iter::repeat(x).fold(x, |a, b| a + b); // here
     }

@@ -36,9 +36,9 @@ twice! {
         }
 
         fn apply(x: Float, times: usize, f: impl Fn(Float) -> Float) -> Float {
-            let mut x = x;
-            for _ in 0..times { x = f(x); }
-            x
+            let mut y = x;
+            for _ in 0..times { y = f(y); }
+            y
         }
 
         fn powers(x: Float) -> Vec<Float> {

@@ -38,6 +38,9 @@ pub fn run(device: &Device, seeds: Range<u64>, report: &mut dyn FnMut(&str, &Out
 
 type Rows = Vec<Vec<f64>>;
 
+/// Makes one row from two.
+type RowOf<'a> = dyn Fn(&[f64], &[f64]) -> Vec<f64> + 'a;
+
 fn check(device: &Device, seed: u64) -> Tested {
     let kernel = generator::generate(seed, Memory::Local);
     let (f, mut random) = (&kernel.main, fastrand::Rng::with_seed(!seed));
@@ -48,7 +51,7 @@ fn check(device: &Device, seed: u64) -> Tested {
     };
     let points: Rows = (0..POINTS).map(|_| (0..INPUTS).map(|_| 4.0 * random.f64() - 2.0).collect()).collect();
     // A row for each point and each input.
-    let by_input = |row: &dyn Fn(&[f64], &[f64]) -> Vec<f64>| -> Rows {
+    let by_input = |row: &RowOf<'_>| -> Rows {
         let unit = |input| (0..INPUTS).map(|other| f64::from(other == input)).collect::<Vec<_>>();
         points.iter().flat_map(|point| (0..INPUTS).map(move |input| row(point, &unit(input)))).collect()
     };
@@ -64,7 +67,7 @@ fn check(device: &Device, seed: u64) -> Tested {
     }
     let differences = |rows: &Rows, columns: Range<usize>| -> Vec<f64> {
         let difference = |row, column| {
-            let at = |shift: usize| rows[shift * count + row as usize][column as usize];
+            let at = |shift: usize| rows[shift * count + row][column];
             (8.0 * (at(1) - at(2)) - (at(3) - at(4))) / (12.0 * STEP)
         };
         (0..count).flat_map(|row| columns.clone().map(move |column| difference(row, column))).collect()
@@ -75,7 +78,7 @@ fn check(device: &Device, seed: u64) -> Tested {
     let tangents = by_input(&|point, unit| [point, unit].concat());
     let forward = evaluate(device, &kernel, &derive(f, Mode::Forward)?, &tangents)?;
     agree("forward mode against reverse mode", &pick(&forward, 2..3), &slopes, ROUNDING)?;
-    let memory = if seed % 2 == 0 { Memory::Buffer } else { Memory::Local };
+    let memory = if seed.is_multiple_of(2) { Memory::Buffer } else { Memory::Local };
     agree(
         "a tape against reverse mode",
         &on_tape(device, &generator::generate(seed, memory), &points)?,
