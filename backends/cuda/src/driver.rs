@@ -29,9 +29,13 @@ pub(crate) fn check(function: &str, status: sys::CUresult) -> Result<()> {
     let error = DriverError(status);
     let text = error.error_string().map_or("an unknown error".into(), CStr::to_string_lossy);
     let message = format!("the CUDA driver's {function} failed: {text} (error {code})");
-    // After one of these the driver refuses all work until the process ends.
-    let is_fatal = matches!(code, 214 | 700 | 702 | 710 | 714..=719);
-    Err(if is_fatal { Error::Lost(message) } else { Error::Internal(message) })
+    Err(match code {
+        // The driver does not say how much it wanted.
+        2 => Error::unsupported(format!("{message}; free some of the GPU's memory, or of the host's")),
+        // After one of these the driver refuses all work until the process ends.
+        214 | 700 | 702 | 710 | 714..=719 => Error::Lost(message),
+        _ => Error::Internal(message),
+    })
 }
 
 /// The driver, loaded and started.

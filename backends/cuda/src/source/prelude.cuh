@@ -38,6 +38,8 @@ INLINE u64 to_u64(f64 x) { u64 r; asm("cvt.rzi.u64.f64 %0, %1;" : "=l"(r) : "d"(
 
 // An atomic that the hardware lacks.
 template <class T, class F> INLINE T atomic_update(T* place, F update) {
+    // The first read may be the only one, and is of another type than this thread's earlier stores to the place.
+    asm volatile("" ::: "memory");
     for (T old = *(volatile T*)place;;) {
         const T updated = update(old), seen = updated == old ? old : atomicCAS(place, old, updated);
         if (seen == old) return old;
