@@ -1,6 +1,8 @@
 //! `umbel-bench WORKLOAD DIR` times one workload on the device that `UMBEL_DEVICE` names, by default `cpu`. It uses
 //! only what the `umbel` crate gives every user. Start reading at [`job::Job`], then any of [`workloads`].
 
+#[cfg(feature = "wgpu")]
+mod against_wgsl;
 mod job;
 mod workloads;
 
@@ -13,19 +15,31 @@ use clap::Parser;
 #[command(version)]
 struct Arguments {
     /// The workload's name.
-    workload: String,
+    #[arg(required = true)]
+    workload: Option<String>,
     /// Holds params.json and the inputs as .npy files, and gets timing.json and the outputs.
-    dir: PathBuf,
+    #[arg(required = true)]
+    dir: Option<PathBuf>,
+    /// In place of a workload, compare kernels with hand-written WGSL on a `vulkan`, `metal` or `dx12` device.
+    #[cfg(feature = "wgpu")]
+    #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
+    against_wgsl: Option<u32>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
-    let Arguments { workload, dir } = Arguments::parse();
+    let arguments = Arguments::parse();
+    let device = env::var("UMBEL_DEVICE").ok().filter(|name| !name.is_empty());
+    #[cfg(feature = "wgpu")]
+    if let Some(rounds) = arguments.against_wgsl {
+        against_wgsl::run(&umbel::Device::new(device.as_deref().unwrap_or("vulkan"))?, rounds)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");
     let Some((_, run)) = workloads::ALL.iter().find(|(name, _)| *name == workload) else {
         let names: Vec<_> = workloads::ALL.iter().map(|&(name, _)| name).collect();
         eprintln!("there is no workload `{workload}`; there are {}", names.join(", "));
         return Ok(ExitCode::from(3));
     };
-    let device = env::var("UMBEL_DEVICE").ok().filter(|name| !name.is_empty());
     run(&job::Job::open(dir, device.as_deref().unwrap_or("cpu"))?)?;
     Ok(ExitCode::SUCCESS)
 }

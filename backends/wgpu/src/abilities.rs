@@ -99,7 +99,8 @@ impl Abilities {
             },
             features,
             limits,
-            float_controls: float_controls(adapter).filter(|_| features.contains(Features::PASSTHROUGH_SHADERS)),
+            float_controls: float_controls(adapter)
+                .filter(|controls| controls.keeps_specials[0] && features.contains(Features::PASSTHROUGH_SHADERS)),
             warp_sizes: if has_warps { [info.subgroup_min_size, info.subgroup_max_size.min(64)] } else { [1, 1] },
             is_software: info.device_type == DeviceType::Cpu && stand_in.is_none(),
         }
@@ -159,7 +160,7 @@ impl Abilities {
         let keeps_subnormals = self.float_controls.is_some_and(|controls| controls.keeps_subnormals == [true; 2]);
         let properties = [
             ("driver", format!("{} {}", adapter.driver, adapter.driver_info).trim().to_owned()),
-            ("strict_floats", answer(self.float_controls.is_some_and(|controls| controls.keeps_specials[0]))),
+            ("strict_floats", answer(self.float_controls.is_some())),
             ("subnormals", if keeps_subnormals { "kept" } else { "flushed" }.to_owned()),
             ("f64", answer(self.has(Features::SHADER_F64 | Features::SHADER_INT64))),
             ("i64", answer(self.has(Features::SHADER_INT64))),

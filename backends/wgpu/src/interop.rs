@@ -51,6 +51,13 @@ pub fn import_buffer(device: &dyn backend::Device, buffer: &wgpu::Buffer) -> Res
         let size = buffer.size();
         return Err(Error::Config(format!("a shared buffer's size must be a multiple of 4 from 8 up, not {size}")));
     }
+    // wgpu tells whose buffer it is only by refusing to use it.
+    let gpu = device.gpu();
+    gpu.guard(0, || {
+        let mut encoder = gpu.device.create_command_encoder(&Default::default());
+        encoder.clear_buffer(buffer, 0, Some(0));
+        encoder.finish()
+    })?;
     Ok(Arc::new(Buffer { raw: buffer.clone(), identity: device.queue.bind_groups().identity() }))
 }
 
@@ -71,6 +78,17 @@ pub fn import_texture(
     };
     let shape =
         ImageShape { format, rank, extent: [texture.width(), texture.height(), texture.depth_or_array_layers()] };
+    // As with a buffer, this tells whether it is the device's own. It is never submitted.
+    let gpu = device.gpu();
+    gpu.guard(0, || {
+        let mut encoder = gpu.device.create_command_encoder(&Default::default());
+        let state = wgpu::TextureUses::RESOURCE;
+        encoder.transition_resources(
+            [].into_iter(),
+            [wgpu::TextureTransition { texture, selector: None, state }].into_iter(),
+        );
+        encoder.finish()
+    })?;
     Ok((Arc::new(Image::over(device.gpu(), device.queue.bind_groups(), texture.clone(), shape)?), shape))
 }
 

@@ -32,6 +32,8 @@
 mod backends;
 #[cfg(feature = "cuda")]
 pub mod cuda;
+#[cfg(feature = "wgpu")]
+pub mod interop;
 
 pub use umbel_lang as lang;
 pub use umbel_runtime::{

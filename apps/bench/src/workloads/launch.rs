@@ -5,7 +5,7 @@ use umbel::prelude::*;
 use crate::job::Job;
 
 #[kernel]
-fn advance(state: &[u32], next: &mut [u32], k: UInt) {
+pub fn advance(state: &[u32], next: &mut [u32], k: UInt) {
     let i = dispatch_id().x;
     next[i] = state[(i + 1) % state.len()] * 1664525 + k;
 }

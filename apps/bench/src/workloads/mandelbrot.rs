@@ -5,7 +5,7 @@ use umbel::prelude::*;
 use crate::job::Job;
 
 #[kernel(fast_math)]
-fn mandelbrot(counts: &mut Array2<u32>, corner: Float2, pitch: Float, limit: UInt) {
+pub fn mandelbrot(counts: &mut Array2<u32>, corner: Float2, pitch: Float, limit: UInt) {
     let at = dispatch_id().xy();
     let c = corner + at.yx().cast::<f32>() * pitch;
     let mut z = float2(0.0, 0.0);

@@ -4,14 +4,14 @@ use crate::job::Job;
 
 mod black_scholes;
 mod histogram;
-mod launch;
-mod mandelbrot;
+pub mod launch;
+pub mod mandelbrot;
 mod mpm;
-mod nbody;
-mod saxpy;
+pub mod nbody;
+pub mod saxpy;
 mod sdf;
 mod sph_density;
-mod stencil;
+pub mod stencil;
 
 type Workload = fn(&Job) -> anyhow::Result<()>;
 

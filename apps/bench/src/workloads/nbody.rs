@@ -7,7 +7,7 @@ use crate::job::Job;
 const SOFTENING: f32 = 0.001;
 
 #[kernel(fast_math)]
-fn attract(position: &[Vec3], mass: &[f32], accel: &mut [Vec3]) {
+pub fn attract(position: &[Vec3], mass: &[f32], accel: &mut [Vec3]) {
     let i = dispatch_id().x;
     let here = position[i];
     let mut sum = float3(0.0, 0.0, 0.0);

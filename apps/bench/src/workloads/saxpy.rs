@@ -5,7 +5,7 @@ use umbel::prelude::*;
 use crate::job::Job;
 
 #[kernel(fast_math)]
-fn saxpy(a: Float, x: &[f32], y: &[f32], out: &mut [f32]) {
+pub fn saxpy(a: Float, x: &[f32], y: &[f32], out: &mut [f32]) {
     let i = dispatch_id().x;
     out[i] = a * x[i] + y[i];
 }

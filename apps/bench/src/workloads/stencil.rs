@@ -5,7 +5,7 @@ use umbel::prelude::*;
 use crate::job::Job;
 
 #[kernel(fast_math)]
-fn diffuse(u: &Array2<f32>, next: &mut Array2<f32>) {
+pub fn diffuse(u: &Array2<f32>, next: &mut Array2<f32>) {
     let at = dispatch_id().xy();
     let before = at.max(uint2(1, 1)) - 1;
     let after = (at + 1).min(dispatch_size().xy() - 1);

@@ -8,8 +8,10 @@ mod program;
 mod spirv;
 mod translate;
 
+use std::collections::BTreeSet;
+
 use umbel_backend::{Error, Result};
-use umbel_ir::{InstKind, Kernel, Param, ParamId, ParamKind, Scalar, passes};
+use umbel_ir::{Inst, InstKind, Kernel, Param, ParamId, ParamKind, Region, Scalar, passes};
 use wgpu::Features;
 
 pub(crate) use self::{
@@ -23,10 +25,13 @@ type Listings = Vec<(&'static str, String)>;
 
 pub(crate) fn compile(lowered: &Kernel, abilities: &Abilities, with_listings: bool) -> Result<(Program, Listings)> {
     refuse_missing_features(lowered, abilities)?;
+    if abilities.dialect == wgpu::Backend::Metal {
+        refuse_rereading(lowered, &lowered.main.body, &mut BTreeSet::new())?;
+    }
     let mut kernel = lowered.clone();
     let mut entry = entry::Entry::new(&mut kernel, &abilities.limits);
-    if abilities.float_controls.is_none() && !kernel.options.fast_math {
-        loose_floats::hide_from_fast_math(&mut kernel.main, entry.launch);
+    if !kernel.options.fast_math {
+        loose_floats::hide_from_fast_math(&mut kernel.main, entry.launch, abilities.float_controls.is_some());
     }
     entry.place_threads(&mut kernel);
     entry.keep_loops_finite(&mut kernel.main);
@@ -93,6 +98,31 @@ fn refuse_missing_features(kernel: &Kernel, abilities: &Abilities) -> Result<()>
         let message = format!("kernel `{}` needs {name}, which this device lacks", kernel.name());
         Err(Error::Unsupported { message, site: Some(site) })
     })
+}
+
+/// On Metal a thread sees its own write to a texture only after a fence, which naga cannot express.
+fn refuse_rereading(kernel: &Kernel, region: &Region, written: &mut BTreeSet<ParamId>) -> Result<()> {
+    let note = |inst: &Inst, written: &mut BTreeSet<ParamId>| {
+        if let InstKind::ImageWrite { image, .. } = inst.kind {
+            written.insert(kernel.alias_group(image));
+        }
+    };
+    for inst in &region.insts {
+        match &inst.kind {
+            InstKind::ImageRead { image, .. } if written.contains(&kernel.alias_group(*image)) => {
+                let name = &kernel.params[image.index()].name;
+                let message =
+                    format!("on Metal a kernel cannot read the image `{name}` after writing it; use an array");
+                return Err(Error::Unsupported { message, site: Some(inst.site) });
+            }
+            InstKind::Loop { body, .. } | InstKind::For { body, .. } => {
+                body.for_each_inst(&mut |inst| note(inst, written))
+            }
+            _ => note(inst, written),
+        }
+        inst.kind.regions().try_for_each(|inner| refuse_rereading(kernel, inner, written))?;
+    }
+    Ok(())
 }
 
 /// Refuses what is past the limits that the runtime does not know.

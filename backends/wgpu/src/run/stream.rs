@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use umbel_backend::{Binding, Command, Dispatch, Error, Fault, Result};
 use umbel_ir::{FaultKind, Site};
-use wgpu::BufferUsages;
+use wgpu::{BufferUsages, TextureUsages};
 
 use super::{
     Queue, Shader,
@@ -50,6 +50,16 @@ fn bound<'a>(binding: &Binding<'a>) -> Result<Bound<'a>> {
         Binding::Buffer(buffer, ref bytes) => Bound::Buffer(own(&**buffer)?, bytes.clone()),
         Binding::Image(image) => Bound::Image(own(&**image)?),
     })
+}
+
+/// One side of a transfer. A batch that wgpu refuses is lost whole, so an application's texture is checked here.
+fn side<'a>(binding: &Binding<'a>, usage: TextureUsages) -> Result<Bound<'a>> {
+    match bound(binding)? {
+        Bound::Image(image) if !image.raw.usage().contains(usage) => {
+            Err(Error::Config(format!("this transfer needs the texture to have {usage:?}")))
+        }
+        bound => Ok(bound),
+    }
 }
 
 impl Stream {
@@ -105,11 +115,16 @@ impl Stream {
                     to: readback.clone(),
                     bytes: 0..RECORD,
                 });
+                open.batch.steps.push(Step::Clear(self.faults.raw.clone(), 0..RECORD));
             }
             Ok(())
         })?;
         let submission = queue.submit();
-        queue.check_since(earlier)?;
+        if let Err(error) = queue.check_since(earlier) {
+            // The record may not have been cleared, so the next wait looks at it again.
+            state.busy_since = Some(queue.failures());
+            return Err(error);
+        }
         // Another thread's poll may be the one that runs the callback.
         let (mapped, wait_mapped) = mpsc::sync_channel(1);
         gpu.guard(0, || {
@@ -125,7 +140,6 @@ impl Stream {
         state.readback = Some(readback);
         if !state.suspects.is_empty() && record.check != 0 {
             state.fault = state.fault.take().or(fault(&record, &state.suspects));
-            queue.step(Step::Clear(self.faults.raw.clone(), 0..RECORD))?;
         }
         state.suspects.clear();
         Ok(())
@@ -195,15 +209,17 @@ impl umbel_backend::Stream for Stream {
         state.busy_since.get_or_insert_with(|| self.queue.failures());
         commands.iter().try_for_each(|command| match command {
             Command::Dispatch(dispatch) => self.dispatch(state, dispatch),
-            Command::Write(to, bytes) => self.queue.write(&bound(to)?, bytes),
-            Command::Copy { from, to } => self.queue.copy(&bound(from)?, &bound(to)?),
-            Command::Clear(target) => self.queue.clear(&bound(target)?),
+            Command::Write(to, bytes) => self.queue.write(&side(to, TextureUsages::COPY_DST)?, bytes),
+            Command::Copy { from, to } => {
+                self.queue.copy(&side(from, TextureUsages::COPY_SRC)?, &side(to, TextureUsages::COPY_DST)?)
+            }
+            Command::Clear(target) => self.queue.clear(&side(target, TextureUsages::COPY_DST)?),
         })
     }
 
     unsafe fn read(&self, from: Binding<'_>, bytes: &mut [u8]) -> Result<Option<Fault>> {
         let state = &mut *self.state.lock();
-        match bound(&from)? {
+        match side(&from, TextureUsages::COPY_SRC)? {
             Bound::Buffer(buffer, range) => pieces(range.clone()).try_for_each(|piece| {
                 let wanted = &mut bytes[host_range(piece.start - range.start..piece.end - range.start)];
                 self.fetch_words(state, &buffer.raw, covering_words(&piece), |words| {

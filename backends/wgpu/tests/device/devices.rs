@@ -111,3 +111,19 @@ fn a_lost_device_gives_errors() {
         assert!(matches!(attempt, Err(Error::Lost(_))), "{attempt:?}");
     }
 }
+
+#[test]
+fn metal_refuses_to_read_a_texture_after_writing_it() {
+    let Some(device) = open(&uncached().with("like", "metal")) else { return };
+    let (read, write) = ("%r, %g, %b, %a = image_read $x[%i, 0]", "image_write $x[0, 0], 1.0, 1.0, 1.0, 1.0");
+    let compile = |body: String| {
+        let params = "param $x: mut image 2 f32 R32Float native param $out: mut buffer f32";
+        shader(&device, &format!("{params} main {{ %i = dispatch_id.x {body} }}"))
+    };
+    compile(format!("{read} store $out[0], %r {write}")).unwrap();
+    for body in
+        [format!("{write} {read} store $out[0], %r"), format!("for %k in 0..%i {{ {read} store $out[0], %r {write} }}")]
+    {
+        assert!(compile(body).err().unwrap().to_string().contains("after writing it"));
+    }
+}

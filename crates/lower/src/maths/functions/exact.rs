@@ -20,6 +20,18 @@ pub fn round(x: Real) -> Real {
 #[callable]
 pub fn fmod(x: Real, y: Real, fuses: bool) -> Real {
     let (dividend, divisor) = (x.abs(), y.abs());
+    // On the way to a tiny divisor's remainder lie subnormal ones, which a GPU would flush. So the last digits are raised.
+    let is_tiny = divisor.cmplt(two_to(2 * FRACTION_BITS - BIAS));
+    let raised = select(is_tiny, divisor * two_to(2 * FRACTION_BITS), divisor);
+    let mut rest = long_remainder(dividend, raised, fuses);
+    if is_tiny {
+        rest = long_remainder(rest * two_to(2 * FRACTION_BITS), raised, fuses) * two_to(-2 * FRACTION_BITS);
+    }
+    rest.copysign(x)
+}
+
+#[callable]
+fn long_remainder(dividend: Real, divisor: Real, fuses: bool) -> Real {
     let mut rest = dividend;
     if (dividend > divisor * two_to(DIGIT_BITS)) & (dividend < Host::INFINITY) & (divisor > 0.0) {
         let mut unit = divisor;
@@ -32,7 +44,7 @@ pub fn fmod(x: Real, y: Real, fuses: bool) -> Real {
             unit = (unit * two_to(-DIGIT_BITS)).max(divisor);
         }
     }
-    select(dividend < divisor, dividend, remainder(rest, divisor, fuses)).copysign(x)
+    select(dividend < divisor, dividend, remainder(rest, divisor, fuses))
 }
 
 /// For a quotient of one digit.
