@@ -21,7 +21,11 @@ pub use context::{BackendStatus, Context};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use fault::Fault;
+pub use raw::GradientCheck;
 pub use stream::Stream;
-pub use typed::{Array, Buffer, DispatchSize, Image, Parameter, Shader};
+pub use typed::{
+    Array, Buffer, Differentiable, DispatchSize, Elements, Gradients, Image, Optimiser, Parameter, Recordable, Shader,
+    Tape, Variable, check_gradient,
+};
 pub use umbel_backend::{DeviceInfo, DeviceKind, Limits};
 pub use umbel_ir::{Format, Position};

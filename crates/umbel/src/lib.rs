@@ -37,13 +37,14 @@ pub mod interop;
 
 pub use umbel_lang as lang;
 pub use umbel_runtime::{
-    Array, BackendStatus, Buffer, Config, Context, Device, DeviceInfo, DeviceKind, DispatchSize, Error, Fault, Format,
-    Image, Limits, Parameter, Position, Result, Shader, Stream, raw,
+    Array, BackendStatus, Buffer, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable, DispatchSize,
+    Elements, Error, Fault, Format, GradientCheck, Gradients, Image, Limits, Optimiser, Parameter, Position,
+    Recordable, Result, Shader, Stream, Tape, Variable, check_gradient, raw,
 };
 
 /// All that most programs need: `use umbel::prelude::*`.
 pub mod prelude {
     pub use umbel_lang::prelude::*;
 
-    pub use crate::{Array, Buffer, Device, Format, Image, Shader, Stream};
+    pub use crate::{Array, Buffer, Device, Format, Image, Optimiser, Shader, Stream, Tape};
 }

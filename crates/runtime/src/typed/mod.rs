@@ -5,12 +5,16 @@ mod buffer;
 mod image;
 #[cfg(feature = "image-files")]
 mod image_file;
+mod optimiser;
 mod shader;
 mod size;
+mod tape;
 mod transfer;
 
 pub use array::Array;
 pub use buffer::Buffer;
 pub use image::Image;
+pub use optimiser::Optimiser;
 pub use shader::{Parameter, Shader, trace};
 pub use size::DispatchSize;
+pub use tape::{Differentiable, Elements, Gradients, Recordable, Tape, Variable, check_gradient};

@@ -90,14 +90,24 @@ impl<S> Shader<S> {
 
     #[inline]
     fn launch(&self, stream: &Stream, size: [u32; 3], declared: &[Argument<'_>]) -> Result<()> {
+        self.with_captured(declared, |arguments| self.raw.dispatch(stream, size, arguments))
+    }
+
+    /// Calls `run` with the declared arguments and then the captured ones.
+    #[inline]
+    pub(super) fn with_captured(
+        &self,
+        declared: &[Argument<'_>],
+        run: impl FnOnce(&[Argument<'_>]) -> Result<()>,
+    ) -> Result<()> {
         if self.captured.is_empty() {
-            return self.raw.dispatch(stream, size, declared);
+            return run(declared);
         }
         let mut arguments = SmallVec::<[_; 32]>::from_slice(declared);
         for resource in self.captured.iter() {
             arguments.push(captured_argument(resource)?);
         }
-        self.raw.dispatch(stream, size, &arguments)
+        run(&arguments)
     }
 }
 
