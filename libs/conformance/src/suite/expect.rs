@@ -36,3 +36,13 @@ pub fn error<T>(result: Result<T, Error>, words: &str) -> Tested<Error> {
         Ok(_) => fail(format!("wanted an error that says `{words}`, found none")),
     }
 }
+
+/// The values must be within `tolerance` of those wanted, relative to the greater of 1 and each of those.
+#[track_caller]
+pub fn near(found: Vec<f32>, wanted: impl IntoIterator<Item = f32>, tolerance: f32) -> Tested {
+    let wanted: Vec<f32> = wanted.into_iter().collect();
+    let snap = |at: usize| {
+        wanted.get(at).copied().filter(|wanted| (found[at] - wanted).abs() <= tolerance * wanted.abs().max(1.0))
+    };
+    all((0..found.len()).map(|at| snap(at).unwrap_or(found[at])).collect(), wanted.clone())
+}

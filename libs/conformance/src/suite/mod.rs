@@ -6,6 +6,7 @@
 mod accuracy;
 mod buffers;
 mod control;
+mod derivatives;
 mod every_atomic;
 mod every_cast;
 mod every_format;
@@ -19,6 +20,7 @@ mod methods;
 mod refusals;
 mod streams;
 mod table;
+mod tapes;
 mod threads;
 
 use umbel_runtime::Device;
@@ -65,6 +67,8 @@ pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Ou
         streams::add,
         faults::add,
         refusals::add,
+        derivatives::add,
+        tapes::add,
     ] {
         add(&mut cases);
     }
