@@ -3,6 +3,7 @@
 use crate::job::Job;
 
 mod black_scholes;
+mod gradient;
 mod histogram;
 pub mod launch;
 pub mod mandelbrot;
@@ -17,6 +18,7 @@ type Workload = fn(&Job) -> anyhow::Result<()>;
 
 pub const ALL: &[(&str, Workload)] = &[
     ("black_scholes", black_scholes::run),
+    ("gradient", gradient::run),
     ("histogram", histogram::run),
     ("launch", launch::run),
     ("mandelbrot", mandelbrot::run),
