@@ -113,7 +113,7 @@ fn main() -> umbel::Result<()> {
     let expansions = device.buffer(springs.len())?;
     let model_at = |points: &[Vec3]| {
         expand.dispatch(springs.len(), &device.buffer_from(points)?, &on_device, &expansions)?;
-        umbel::Result::Ok(assemble(points, &springs, &expansions.to_vec()?))
+        Ok::<_, umbel::Error>(assemble(points, &springs, &expansions.to_vec()?))
     };
     // Damping keeps the steps going downhill while the Hessian is not yet positive, and then fades.
     let (mut model, mut damping) = (model_at(&points)?, 0.1);

@@ -66,7 +66,7 @@ fn check(device: &Device, seed: u64) -> Tested {
         return Err(Outcome::Skipped("it lies at a discontinuity".into()));
     }
     let differences = |rows: &Rows, columns: Range<usize>| -> Vec<f64> {
-        let difference = |row, column| {
+        let difference = |row: usize, column: usize| {
             let at = |shift: usize| rows[shift * count + row][column];
             (8.0 * (at(1) - at(2)) - (at(3) - at(4))) / (12.0 * STEP)
         };

@@ -164,7 +164,10 @@ fn early_exits(device: &Device) -> Tested {
             if round % 3 == 1 {
                 (y, power) = (y * p.y, power + 1.0);
             }
-            while round % 3 == 2 {
+            if round % 3 != 2 {
+                continue;
+            }
+            loop {
                 y *= 0.5;
                 match y.abs() {
                     ..0.01 => return 2.0 * y * y * Vec3::new(1.0 / p.x, power / p.y, 0.0),
