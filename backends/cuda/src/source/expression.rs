@@ -92,7 +92,7 @@ fn on_integers(op: Op, ty: Scalar, a: &str, b: &str) -> Option<String> {
     let widen = |a: &str| if ty == wide { a.to_owned() } else { format!("{wide}({a})") };
     let narrow = |expression: String| if ty == wide { expression } else { format!("{ty}({expression})") };
     let wrapping = |symbol| narrow(format!("{} {symbol} {}", widen(a), widen(b)));
-    let negated = || narrow(format!("0 - {}", widen(a)));
+    let subtracted_from = |zero| narrow(format!("{zero} - {}", widen(a)));
     let bits = || to_bits(ty, a);
     Some(match op {
         Op::Add => wrapping("+"),
@@ -107,8 +107,8 @@ fn on_integers(op: Op, ty: Scalar, a: &str, b: &str) -> Option<String> {
         Op::Xor => format!("{a} ^ {b}"),
         Op::Not if ty == Bool => format!("!{a}"),
         Op::Not => format!("{ty}(~{a})"),
-        Op::Neg => negated(),
-        Op::Abs if ty.is_signed() => format!("{a} < 0 ? {} : {a}", negated()),
+        Op::Neg => subtracted_from("hidden_zero"),
+        Op::Abs if ty.is_signed() => format!("{a} < 0 ? {} : {a}", subtracted_from("0")),
         Op::Abs => a.into(),
         Op::Min => format!("{a} < {b} ? {a} : {b}"),
         Op::Max => format!("{a} < {b} ? {b} : {a}"),

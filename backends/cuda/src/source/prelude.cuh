@@ -11,6 +11,9 @@ typedef double f64;
 
 #define INLINE static __device__ __forceinline__
 
+// NVRTC 13.0 drops a negation of an integer when it fuses the `min` and `max` after it. A subtraction from this is safe.
+__constant__ u32 hidden_zero;
+
 // Why the first thread of a stream was stopped. `code` is 0 until one is.
 struct Fault { u32 code, site, thread[3]; u64 shader, values[2]; };
 

@@ -5,6 +5,7 @@
 
 #define __global__
 #define __device__
+#define __constant__
 #define __forceinline__ inline
 #define __noinline__
 #define __grid_constant__

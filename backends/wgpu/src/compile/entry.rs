@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use umbel_ir::{
     ArgumentLayout, AtomicOp, Builder, Constant, Exit, Function, Id, Index, Inst, InstKind, Kernel, Layout, Op, Param,
     ParamId, ParamKind, Place, Region, Root,
-    Scalar::{U32, U64},
+    Scalar::{I32, U32, U64},
     Value, Values,
     passes::rewrite,
 };
@@ -178,6 +178,19 @@ impl Entry {
                 body.insts.splice(0..0, builder.finish());
             }
             out.push(inst);
+        });
+    }
+
+    /// NVIDIA's driver 580 drops the negation of an integer when it fuses the `min` and `max` after it.
+    pub fn hide_negations(&self, function: &mut Function) {
+        rewrite(function, |out, inst| match &inst.kind {
+            InstKind::Op(Op::Neg, x) if matches!(x[0].ty(), I32 | U32) => {
+                let zero = hidden_zero(out, self.launch);
+                let zero = out.bitcast(zero, x[0].ty());
+                let negated = out.op(Op::Sub, [zero, x[0]]);
+                out.replace(&inst.results, &[negated]);
+            }
+            _ => out.push(inst),
         });
     }
 

@@ -33,6 +33,7 @@ pub(crate) fn compile(lowered: &Kernel, abilities: &Abilities, with_listings: bo
     if !kernel.options.fast_math {
         loose_floats::hide_from_fast_math(&mut kernel.main, entry.launch, abilities.float_controls.is_some());
     }
+    entry.hide_negations(&mut kernel.main);
     entry.place_threads(&mut kernel);
     entry.keep_loops_finite(&mut kernel.main);
     entry.note_faults(&mut kernel.main);

@@ -22,23 +22,36 @@ pub(super) fn write(translation: &Translation, controls: FloatControls, fast_mat
         ..Default::default()
     };
     let words = spv::write_vec(&translation.module, &translation.info, &options, None).map_err(internal)?;
-    Ok(amend(without_fixed_strides(&words), controls, fast_math))
+    Ok(amend(trim_variables(&words), controls, fast_math))
 }
 
 fn instruction(op: Op, operands: &[u32]) -> impl Iterator<Item = u32> {
     [(operands.len() as u32 + 1) << 16 | op as u32].into_iter().chain(operands.iter().copied())
 }
 
-/// naga gives every array a stride, which Vulkan forbids in a local or shared variable. All our arrays of fixed length
-/// are in those.
-fn without_fixed_strides(words: &[u32]) -> Vec<u32> {
+/// naga gives every array a stride, which Vulkan forbids in a local or shared variable; all our arrays of fixed length
+/// are in those. It also starts every local with zeros, which the kernel does itself.
+fn trim_variables(words: &[u32]) -> Vec<u32> {
     let mut rest = &words[HEADER_WORDS..];
     let instructions: Vec<_> = std::iter::from_fn(|| rest.split_off(..*rest.first()? as usize >> 16)).collect();
     let is = |instruction: &[u32], op: Op| instruction[0] & 0xffff == op as u32;
     let fixed: FxHashSet<_> =
         instructions.iter().filter(|words| is(words, Op::TypeArray)).map(|words| words[1]).collect();
-    let kept = instructions.into_iter().filter(|words| !(is(words, Op::Decorate) && fixed.contains(&words[1])));
-    words[..HEADER_WORDS].iter().chain(kept.flatten()).copied().collect()
+    let zeros = instructions.iter().filter(|words| is(words, Op::ConstantNull) && fixed.contains(&words[1]));
+    let zero_arrays: FxHashSet<_> = zeros.map(|words| words[2]).collect();
+    let mut trimmed = words[..HEADER_WORDS].to_vec();
+    for words in instructions {
+        match words {
+            [_, array, ..] if is(words, Op::Decorate) && fixed.contains(array) => {}
+            [_, variable @ .., start]
+                if is(words, Op::Variable) && variable.len() == 3 && zero_arrays.contains(start) =>
+            {
+                trimmed.extend(instruction(Op::Variable, variable));
+            }
+            _ => trimmed.extend(words),
+        }
+    }
+    trimmed
 }
 
 fn amend(mut words: Vec<u32>, controls: FloatControls, fast_math: bool) -> Vec<u32> {

@@ -293,12 +293,7 @@ impl Writer<'_> {
                 let pointer = self.pointer(place)?;
                 return self.fill(&[pointer], &[*value]);
             }
-            InstKind::Declare(local) => {
-                let (pointer, ty) = (self.root(Root::Local(*local))?, self.local_type(Root::Local(*local)));
-                let value = self.expr(Expression::ZeroValue(ty));
-                self.push(Statement::Store { pointer, value });
-                return Ok(());
-            }
+            InstKind::Declare(local) => return self.clear(Root::Local(*local)),
             InstKind::ImageRead { image, coords } => {
                 let (writable, coordinate) = (self.kernel.params[image.index()].writable, self.vector(coords)?);
                 let level = if writable { None } else { Some(self.constant(0i32.into())?) };
@@ -324,6 +319,32 @@ impl Writer<'_> {
             _ => return self.control_flow(inst),
         };
         self.define(inst.results[0], value);
+        Ok(())
+    }
+
+    /// Drivers take a store of a whole array apart, into code as long as the array. So a long one is cleared by a loop.
+    fn clear(&mut self, local: Root) -> Result<()> {
+        const LONGEST_UNROLLED: u32 = 32;
+        let base = self.root(local)?;
+        let Some((word, len)) = self.variable_words(local).filter(|&(_, len)| len > LONGEST_UNROLLED) else {
+            let ty = self.local_type(local);
+            let value = self.expr(Expression::ZeroValue(ty));
+            self.push(Statement::Store { pointer: base, value });
+            return Ok(());
+        };
+        let ty = self.scalar_type(Scalar::U32);
+        let counter = self.variable(ty);
+        self.fill(&[counter], &[0u32.into()])?;
+        let body = self.nested(|writer| {
+            let (index, one, end) = (writer.load(counter), writer.constant(1u32.into())?, writer.constant(len.into())?);
+            let done = writer.binary(BinaryOperator::GreaterEqual, index, end);
+            writer.break_if(done);
+            let element = writer.expr(Expression::Access { base, index });
+            let value = writer.binary(BinaryOperator::Add, index, one);
+            writer.push(Statement::Store { pointer: counter, value });
+            writer.fill(&[element], &[Constant::zero(word).into()])
+        })?;
+        self.push(Statement::Loop { body, continuing: Block::new(), break_if: None });
         Ok(())
     }
 

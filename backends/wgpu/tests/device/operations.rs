@@ -97,7 +97,7 @@ fn check(device: &Device, ty: Scalar, failures: &mut BTreeMap<String, (usize, St
             let found = Constant::read(result, &row[offset as usize..]);
             let either_zero = matches!(op, Op::Min | Op::Max) && found.float() == expected.float();
             let both_nan = found.float().is_nan() && expected.float().is_nan();
-            let on_bits = matches!(op, Op::Bitcast | Op::Neg | Op::Abs | Op::CopySign);
+            let on_bits = matches!(op, Op::Bitcast | Op::CopySign);
             let may_flush = flushes && !on_bits && x.iter().chain([&expected]).any(is_tiny);
             if found != expected && !(result.is_float() && (either_zero || both_nan)) && !may_flush {
                 let numbers: Vec<_> = x.iter().chain([&found, &expected]).map(|x| x.float()).collect();

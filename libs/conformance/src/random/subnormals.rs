@@ -10,7 +10,7 @@ pub(super) fn flush(kernel: &mut Kernel) {
         let mut flushed = HashSet::new();
         rewrite(function, |out, mut inst| {
             let computes = match inst.kind {
-                InstKind::Op(op, _) => !matches!(op, Op::Select | Op::Bitcast | Op::Neg | Op::Abs | Op::CopySign),
+                InstKind::Op(op, _) => !matches!(op, Op::Select | Op::Bitcast | Op::CopySign),
                 InstKind::Warp(op, _) => matches!(op, WarpOp::Reduce(_) | WarpOp::Prefix(_)),
                 InstKind::Atomic { op, .. } => matches!(op, AtomicOp::Apply(_)),
                 _ => false,

@@ -12,7 +12,7 @@ cases!("buffers":
     start_as_zeros, empty, matrices, mixed_struct, nested_structs, neighbouring_bools, neighbouring_bytes,
     neighbouring_halves, views_at_any_offset, transfers_of_views, one_buffer_as_two_arguments, overlapping_views,
     disjoint_views, a_guarded_read_at_the_end, gather_and_scatter, atomics_on_elements_and_fields, compaction,
-    a_compare_exchange_loop, a_race_leaves_one_of_the_values,
+    a_compare_exchange_loop, a_race_leaves_one_of_the_values, locals_up_to_the_limit,
 );
 
 /// Memory that an earlier buffer used must not show through.
@@ -332,4 +332,21 @@ fn a_race_leaves_one_of_the_values(device: &Device) -> Tested {
     device.compile(race)?.dispatch(50_000, &out)?;
     let out = out.to_vec()?;
     expect::same((out[0], out[1].to_le_bytes().map(|byte| (1..=200).contains(&byte)), out[2]), (0, [true; 4], 0))
+}
+
+fn locals_up_to_the_limit(device: &Device) -> Tested {
+    let limit = device.info().limits.local_size / 4;
+    for len in [limit / 8, limit / 2, limit] {
+        let kernel = kernel_fn!(|out: &mut [u32], step: UInt| {
+            let (i, mut values) = (dispatch_id().x, local::<u32>(len as usize));
+            for k in 0..step {
+                values[len - 1 - (i + k * step) % len] += k + i;
+            }
+            out[i] = values[len - 1 - (i + 2 * step) % len] + values[0];
+        });
+        let out = device.buffer(70)?;
+        device.compile(kernel)?.dispatch(70, &out, 3)?;
+        expect::all(out.to_vec()?, 2..72)?;
+    }
+    Ok(())
 }

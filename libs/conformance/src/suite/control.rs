@@ -96,6 +96,10 @@ twins! {
     fn guarded_division(a, b) {
         if b != 0 { a / b * 100 + a % b } else { a }
     }
+    fn negations_among_extremes(a, b) {
+        let (c, d) = (b * 3 - 20, a * 5 - b);
+        b.min(a).max((-a).max(c)) + 100 * c.max(d).min((0 - d).min(a))
+    }
     fn short_circuits(a, b) {
         let (mut left, mut right) = (a, b);
         let both = b != 0 && { left += 50; a / b > 1 };
