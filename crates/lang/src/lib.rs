@@ -41,7 +41,7 @@ pub use memory::{
     Texel, local, shared, table,
 };
 pub use record::{Recording, Routine, TraceError, Traced};
-pub use syntax::loops::unroll;
+pub use syntax::{loops::unroll, query::Query};
 pub use threads::*;
 pub use umbel_macros::{DeviceValue, Value, callable, kernel, kernel_fn};
 pub use values::{

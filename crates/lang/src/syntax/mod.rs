@@ -12,6 +12,7 @@ mod assignment;
 mod branch;
 mod entry;
 pub(crate) mod loops;
+pub(crate) mod query;
 mod stage;
 mod target;
 
