@@ -67,9 +67,11 @@ pub(super) fn slots(dispatch: &Dispatch<'_>, workers: usize) -> SmallVec<[Slot; 
     /// An output this large would leave the cache before anything read it.
     const UNCACHED_BYTES: usize = 24 << 20;
     let threads = dispatch.size.iter().map(|&extent| u64::from(extent)).product();
+    // A few threads can write a great deal only in loops.
+    let may_write_much = threads >= (UNCACHED_BYTES / 64) as u64 || cpu_shader(dispatch.shader).header.cost.is_none();
     let slot = |(binding, usage): (&Binding<'_>, &Usage)| {
         let Span { address, size } = Span::of(binding);
-        let streams = size >= UNCACHED_BYTES && threads >= (UNCACHED_BYTES / 64) as u64;
+        let streams = size >= UNCACHED_BYTES && may_write_much;
         Slot { address, private: sums::pay_off(usage, size, threads, workers).into(), cached: (!streams).into() }
     };
     dispatch.bindings.iter().zip(&cpu_shader(dispatch.shader).header.usage).map(slot).collect()
