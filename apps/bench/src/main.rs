@@ -4,6 +4,7 @@
 #[cfg(feature = "wgpu")]
 mod against_wgsl;
 mod job;
+mod libraries;
 mod workloads;
 
 use std::{env, path::PathBuf, process::ExitCode};
@@ -24,6 +25,9 @@ struct Arguments {
     #[cfg(feature = "wgpu")]
     #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
     against_wgsl: Option<u32>,
+    /// In place of a workload, compare a sort of this many random u32 keys with rayon's `par_sort_unstable`.
+    #[arg(long, value_name = "KEYS", exclusive = true)]
+    sort: Option<usize>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -32,6 +36,10 @@ fn main() -> anyhow::Result<ExitCode> {
     #[cfg(feature = "wgpu")]
     if let Some(rounds) = arguments.against_wgsl {
         against_wgsl::run(&umbel::Device::new(device.as_deref().unwrap_or("vulkan"))?, rounds)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(keys) = arguments.sort {
+        libraries::sort(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, keys)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");

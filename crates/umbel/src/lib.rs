@@ -26,6 +26,7 @@
 //! | `cuda` | the device `cuda` |
 //! | `wgpu` | the devices `vulkan`, `metal` and `dx12` |
 //! | `image-files` | loading and saving PNG and JPEG |
+//! | `algorithms` | the module `algorithms`: reduce, scan, sort, random numbers, a hash grid |
 //!
 //! All are on by default. The interpreter, `reference`, is always there.
 
@@ -35,6 +36,8 @@ pub mod cuda;
 #[cfg(feature = "wgpu")]
 pub mod interop;
 
+#[cfg(feature = "algorithms")]
+pub use umbel_algorithms as algorithms;
 pub use umbel_lang as lang;
 pub use umbel_runtime::{
     Array, BackendStatus, Buffer, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable, DispatchSize,

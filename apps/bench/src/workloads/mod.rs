@@ -10,6 +10,7 @@ pub mod mandelbrot;
 mod mpm;
 pub mod nbody;
 pub mod saxpy;
+mod scan;
 mod sdf;
 mod sph_density;
 pub mod stencil;
@@ -25,6 +26,7 @@ pub const ALL: &[(&str, Workload)] = &[
     ("mpm", mpm::run),
     ("nbody", nbody::run),
     ("saxpy", saxpy::run),
+    ("scan", scan::run),
     ("sdf", sdf::run),
     ("sph_density", sph_density::run),
     ("stencil", stencil::run),

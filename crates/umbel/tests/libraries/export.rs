@@ -1,0 +1,28 @@
+//! The libraries' kernels as CUDA C++ and PTX.
+
+use umbel::{
+    algorithms::{Operator, Scan},
+    cuda::Export,
+    raw::ir::Kernel,
+};
+
+/// Some kernel's source must have `words`.
+fn exports(kernels: Vec<Kernel>, words: &str) {
+    let mut sources = String::new();
+    for kernel in kernels {
+        let (name, export) = (kernel.name().to_owned(), Export::from_raw(kernel));
+        sources += &export.source().unwrap();
+        match std::env::var_os("UMBEL_NVRTC") {
+            Some(_) => {
+                assert!(export.ptx(90).unwrap().lines().any(|line| line.contains(".entry") && line.contains(&name)))
+            }
+            None => println!("skipped the PTX of `{name}`: UMBEL_NVRTC is not set"),
+        }
+    }
+    assert!(sources.contains(words), "no `{words}` in:\n{sources}");
+}
+
+#[test]
+fn scan() {
+    exports(Scan::<u32>::kernels(Operator::sum()).unwrap(), "__shfl_sync");
+}

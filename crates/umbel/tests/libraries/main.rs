@@ -1,0 +1,41 @@
+//! The libraries against plain Rust, on the device that `UMBEL_DEVICE` names, by default `cpu`.
+
+mod algorithms;
+mod export;
+mod grid;
+mod random;
+
+use std::{env, fmt::Debug};
+
+use umbel::{Config, Context, Device};
+
+fn device() -> Device {
+    let name = env::var("UMBEL_DEVICE").unwrap_or_else(|_| "cpu".into());
+    // Many of the objects share kernels.
+    let cache = env::var("UMBEL_CACHE_DIR").unwrap_or_else(|_| env!("CARGO_TARGET_TMPDIR").into());
+    Context::new().create_device(&name, &Config::new().with("cache_dir", cache)).unwrap()
+}
+
+/// Whether to test with `f64`, which some GPUs lack.
+fn has_f64(device: &Device) -> bool {
+    !device.info().properties.contains(&("f64".into(), "no".into()))
+}
+
+/// Whether the device is quick, and not software that imitates a GPU.
+fn is_quick(device: &Device) -> bool {
+    device.info().kind >= umbel::DeviceKind::Cpu && !device.info().name.contains("stand-in")
+}
+
+#[track_caller]
+fn assert_same<T: PartialEq + Debug>(found: &[T], wanted: &[T]) {
+    assert_eq!(found.len(), wanted.len());
+    if let Some(at) = found.iter().zip(wanted).position(|(found, wanted)| found != wanted) {
+        panic!("element {at} of {} is {:?}, not {:?}", found.len(), found[at], wanted[at]);
+    }
+}
+
+#[track_caller]
+fn assert_refused<T>(result: umbel::Result<T>, words: &str) {
+    let message = result.err().expect("it should be refused").to_string();
+    assert!(message.contains(words), "`{message}` does not say `{words}`");
+}
