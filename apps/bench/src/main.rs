@@ -5,6 +5,7 @@
 mod against_wgsl;
 mod job;
 mod libraries;
+mod scheduling;
 mod workloads;
 
 use std::{env, path::PathBuf, process::ExitCode};
@@ -28,6 +29,9 @@ struct Arguments {
     /// In place of a workload, compare a sort of this many random u32 keys with rayon's `par_sort_unstable`.
     #[arg(long, value_name = "KEYS", exclusive = true)]
     sort: Option<usize>,
+    /// In place of a workload, time the scheduler: long lists against short ones, and chains with and without reordering.
+    #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
+    scheduling: Option<u32>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -40,6 +44,10 @@ fn main() -> anyhow::Result<ExitCode> {
     }
     if let Some(keys) = arguments.sort {
         libraries::sort(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, keys)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(rounds) = arguments.scheduling {
+        scheduling::run(device.as_deref().unwrap_or("cpu"), rounds)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context as _, ensure};
 use umbel::{Config, Context};
-use umbel_conformance::{Outcome, Summary, derivatives, random, run_suite};
+use umbel_conformance::{Outcome, Summary, commands, derivatives, random, run_suite};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Make the random programs functions, whose derivatives are compared with central differences.
     #[arg(long, requires = "random")]
     derivatives: bool,
+    /// Make the random programs lists of commands on several streams, which are compared with running them one by one.
+    #[arg(long, requires = "random", conflicts_with = "derivatives")]
+    commands: bool,
     /// An option of the device. May be repeated.
     #[arg(long = "option", value_name = "KEY=VALUE", value_parser = key_and_value)]
     options: Vec<(String, String)>,
@@ -60,6 +63,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         let end = arguments.seed.checked_add(count).context("--seed plus --random must be below 2^64")?;
         if arguments.derivatives {
             derivatives::run(&device, arguments.seed..end, &mut report)
+        } else if arguments.commands {
+            commands::run(&device, arguments.seed..end, &mut report)
         } else {
             let reference = context.create_device("reference", &uncached.with("warp_size", device.info().warp_size))?;
             let threads = thread::available_parallelism().map_or(1, NonZero::get);

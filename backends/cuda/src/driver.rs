@@ -211,20 +211,34 @@ impl Queue {
         unsafe { call!(cuStreamSynchronize(self.handle.0)) }
     }
 
+    /// Whether the work so far is done. After an error it is not, so that a wait reports that.
+    pub fn is_idle(&self) -> bool {
+        // SAFETY: the stream is alive.
+        unsafe { sys::cuStreamQuery(self.handle.0) == sys::CUresult::CUDA_SUCCESS }
+    }
+
     /// An event that happens when the work so far is done.
     pub fn mark(&self, flags: sys::CUevent_flags) -> Result<Event> {
         let mut handle = ptr::null_mut();
         // SAFETY: the driver writes one handle.
         unsafe { call!(cuEventCreate(&mut handle, flags as u32))? };
         let event = Event { context: self.context.clone(), handle: Handle(handle) };
+        self.mark_again(&event).map(|()| event)
+    }
+
+    /// Moves an event to the end of the work so far. Streams that were told to wait for it keep its old place.
+    pub fn mark_again(&self, event: &Event) -> Result<()> {
         // SAFETY: both are alive, and of one context.
-        unsafe { call!(cuEventRecord(handle, self.handle.0))? };
-        Ok(event)
+        unsafe { call!(cuEventRecord(event.handle.0, self.handle.0)) }
     }
 
     /// Holds back later work until what `other` has been given so far is done.
     pub fn follow(&self, other: &Queue) -> Result<()> {
-        let event = other.mark(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        self.wait_for(&other.mark(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?)
+    }
+
+    /// Holds back later work until the event has happened.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
         // SAFETY: both are alive. The driver lets an event be destroyed while a stream waits for it.
         unsafe { call!(cuStreamWaitEvent(self.handle.0, event.handle.0, 0)) }
     }

@@ -5,10 +5,13 @@
 //! - **The host proves what it can at each launch** (`proof.rs`). A kernel has a second entry point without the checks
 //!   that follow from its arguments, which runs whenever the proof holds.
 //! - **Memory is freed in stream order.** A resource remembers the streams that used it, so a command holds nothing.
+//! - **A stream is several of the driver's** (`lanes.rs`), over which independent commands are spread.
 //! - **The primary context** is current only during a call, and the thread's own is put back afterwards.
 
 mod device;
 mod driver;
+mod graph;
+mod lanes;
 mod memory;
 mod native;
 mod nvrtc;

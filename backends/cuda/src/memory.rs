@@ -114,6 +114,13 @@ pub(crate) struct CudaBuffer {
     users: Users,
 }
 
+impl CudaBuffer {
+    /// Keeps it from being freed until the queue's work is done.
+    pub fn keep_for(&self, queue: &Arc<Queue>) {
+        self.users.add(queue);
+    }
+}
+
 /// The address and the size of a binding, which is not freed until `queue` is done with it.
 pub(crate) fn use_binding(binding: &Binding<'_>, queue: &Arc<Queue>) -> Result<(sys::CUdeviceptr, usize)> {
     if let Binding::Buffer(buffer, range) = binding

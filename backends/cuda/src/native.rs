@@ -110,6 +110,7 @@ impl NativeKernel {
             return Ok(());
         }
         let _current = self.module.context.enter()?;
+        stream.join()?;
         self.module.users.add(&stream.queue);
         let address = |argument: &NativeArgument<'_>| match argument {
             NativeArgument::Value(_) => Ok(0),

@@ -1,6 +1,7 @@
 //! Loaded kernels, and how a dispatch becomes launches.
 
 use std::{
+    any::Any,
     array,
     ffi::{CStr, CString, c_int, c_void},
     ptr,
@@ -126,6 +127,36 @@ impl Function {
     }
 }
 
+/// One launch of a dispatch.
+pub(crate) struct Part<'a> {
+    function: &'a Function,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    parameters: &'a mut [*mut c_void],
+}
+
+impl Part<'_> {
+    /// The launch as a node of a graph. The result points into this.
+    pub fn as_node(&mut self) -> sys::CUDA_KERNEL_NODE_PARAMS {
+        let Self { function, grid, block, shared, .. } = *self;
+        sys::CUDA_KERNEL_NODE_PARAMS {
+            func: function.0.0,
+            gridDimX: grid[0],
+            gridDimY: grid[1],
+            gridDimZ: grid[2],
+            blockDimX: block[0],
+            blockDimY: block[1],
+            blockDimZ: block[2],
+            sharedMemBytes: shared,
+            kernelParams: self.parameters.as_mut_ptr(),
+            extra: ptr::null_mut(),
+            kern: ptr::null_mut(),
+            ctx: ptr::null_mut(),
+        }
+    }
+}
+
 /// `Launch` in `source/prelude.cuh`.
 #[repr(C)]
 struct Launch {
@@ -159,6 +190,11 @@ pub(crate) struct CudaShader {
 }
 
 impl CudaShader {
+    pub fn of(shader: &Arc<dyn Shader>) -> Result<&Self> {
+        let shader = (&**shader as &dyn Any).downcast_ref();
+        shader.ok_or_else(|| Error::Internal("a CUDA stream was given another back end's shader".into()))
+    }
+
     pub fn new(module: Module, interface: Interface, source: Arc<ShaderSource>) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let _current = module.context.enter()?;
@@ -213,7 +249,27 @@ impl CudaShader {
         dispatch: &Dispatch<'_>,
         addresses: &[u64],
     ) -> Result<()> {
+        self.keep_for(queue);
+        self.for_each_part(entry, fault, dispatch, addresses, |Part { function, grid, block, shared, parameters }| {
+            // SAFETY: these are the parameters that `source.rs` declares, and the caller vouches for their values.
+            unsafe { function.launch(queue, grid, block, shared, parameters) }
+        })
+    }
+
+    /// Keeps the code loaded until the queue's work is done.
+    pub fn keep_for(&self, queue: &Arc<Queue>) {
         self.module.users.add(queue);
+    }
+
+    /// Visits the launches that make up a dispatch. Their number depends only on the entry and the size.
+    pub fn for_each_part(
+        &self,
+        entry: &Entry,
+        fault: u64,
+        dispatch: &Dispatch<'_>,
+        addresses: &[u64],
+        mut visit: impl FnMut(Part<'_>) -> Result<()>,
+    ) -> Result<()> {
         let (size, block) = (dispatch.size, self.block(entry, dispatch.size));
         let blocks: [u32; 3] = array::from_fn(|axis| size[axis].div_ceil(block[axis]));
         let mut arguments = SmallVec::<[u8; 256]>::from_slice(dispatch.arguments);
@@ -225,8 +281,8 @@ impl CudaShader {
             parameters.extend([arguments.as_mut_ptr().cast(), (&raw mut launch).cast()]);
             parameters.extend(addresses.iter().map(|address| ptr::from_ref(address).cast_mut().cast()));
             let grid = array::from_fn(|axis| (blocks[axis] - first_block[axis]).min(MAX_GRID[axis]));
-            // SAFETY: these are the parameters that `source.rs` declares, and the caller vouches for their values.
-            unsafe { entry.function.launch(queue, grid, block, self.interface.shared_size, &mut parameters)? };
+            let (function, shared) = (&entry.function, self.interface.shared_size);
+            visit(Part { function, grid, block, shared, parameters: &mut parameters })?;
         }
         Ok(())
     }

@@ -1,21 +1,24 @@
 //! Streams: commands, faults and timing.
 
 use std::{
-    any::Any,
+    mem,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use cudarc::driver::sys;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-use umbel_backend::{Binding, Command, Dispatch, Error, Fault, Result, ShaderSource, Stream};
+use umbel_backend::{
+    Binding, Command, Dispatch, Error, Fault, GraphCache, Order, Result, ShaderSource, Stream, Timing,
+};
 use umbel_ir::{Constant, FaultKind, Scalar, Site};
 
 use crate::{
     driver::{Event, Queue, call},
+    graph::{CudaGraph, Launcher, Resolved},
+    lanes::Lanes,
     memory::{CudaBuffer, Pool, lock, use_binding},
-    shader::CudaShader,
+    shader::{CudaShader, Entry},
     staging::{SparePages, Staging},
 };
 
@@ -24,54 +27,69 @@ const FAULT_SIZE: usize = 48;
 
 /// A stream of a CUDA device.
 pub struct CudaStream {
+    /// The first of its lanes.
     pub(crate) queue: Arc<Queue>,
+    pool: Arc<Pool>,
     /// Where the first thread to fault says why.
     fault: CudaBuffer,
     state: Mutex<State>,
 }
 
 struct State {
+    lanes: Lanes,
     staging: Staging,
     /// By id, the shaders since the last wait that could have faulted. With none, a wait need not look.
-    suspects: FxHashMap<u64, Arc<ShaderSource>>,
+    suspects: Suspects,
+    /// The start and the end of each timed command.
+    clocks: Vec<[Event; 2]>,
+}
+
+type Suspects = FxHashMap<u64, Arc<ShaderSource>>;
+
+/// Chooses a dispatch's entry, and notes the shader if that can fault.
+fn suspect<'a>(
+    suspects: &mut Suspects,
+    shader: &'a CudaShader,
+    dispatch: &Dispatch<'_>,
+    addresses: &[u64],
+) -> &'a Entry {
+    let entry = shader.choose_entry(dispatch, addresses);
+    if entry.can_fault {
+        suspects.entry(shader.id).or_insert_with(|| dispatch.shader.source().clone());
+    }
+    entry
+}
+
+/// The time between two events that have happened, or zero if the first is later.
+fn between(earlier: &Event, later: &Event) -> Result<Duration> {
+    Ok(Duration::from_secs_f64(f64::from(later.milliseconds_since(earlier)?.max(0.0)) / 1e3))
 }
 
 impl CudaStream {
     pub(crate) fn new(pool: &Arc<Pool>, spare: SparePages) -> Result<Self> {
         let _current = pool.context.enter()?;
-        Ok(Self {
-            queue: Arc::new(Queue::new(&pool.context)?),
-            fault: pool.allocate(FAULT_SIZE as u64)?,
-            state: Mutex::new(State { staging: Staging::new(spare), suspects: FxHashMap::default() }),
-        })
+        let queue = Arc::new(Queue::new(&pool.context)?);
+        let (lanes, staging) = (Lanes::new(queue.clone()), Staging::new(spare));
+        let state = Mutex::new(State { lanes, staging, suspects: Suspects::default(), clocks: Vec::new() });
+        Ok(Self { queue, pool: pool.clone(), fault: pool.allocate(FAULT_SIZE as u64)?, state })
     }
 
     /// Has the GPU note the time when it has finished the commands so far.
     pub fn timestamp(&self) -> Result<Timestamp> {
         let _current = self.queue.context.enter()?;
+        self.join()?;
         self.queue.mark(sys::CUevent_flags::CU_EVENT_DEFAULT).map(Timestamp)
     }
 
-    /// # Safety
-    ///
-    /// As for [`Stream::submit`].
-    unsafe fn dispatch(&self, state: &mut State, dispatch: &Dispatch<'_>) -> Result<()> {
-        let shader = (&**dispatch.shader as &dyn Any).downcast_ref::<CudaShader>();
-        let shader =
-            shader.ok_or_else(|| Error::Internal("a CUDA stream was given another back end's shader".into()))?;
-        let addresses = dispatch.bindings.iter().map(|binding| Ok(use_binding(binding, &self.queue)?.0));
-        let addresses: SmallVec<[u64; 8]> = addresses.collect::<Result<_>>()?;
-        let entry = shader.choose_entry(dispatch, &addresses);
-        if entry.can_fault {
-            state.suspects.entry(shader.id).or_insert_with(|| dispatch.shader.source().clone());
-        }
-        // SAFETY: the caller vouches for the dispatch, and the entry was chosen for it.
-        unsafe { shader.launch(entry, &self.queue, self.fault.address, dispatch, &addresses) }
+    /// Makes [`queue`](Self::queue) the whole stream, for work that goes there directly. The context is current.
+    pub(crate) fn join(&self) -> Result<()> {
+        lock(&self.state).lanes.join()
     }
 
     /// Waits, and hands over any fault.
     fn finish(&self, state: &mut State) -> Result<Option<Fault>> {
         let mut record = [0; FAULT_SIZE];
+        state.lanes.join()?;
         if !state.suspects.is_empty() {
             // SAFETY: the record is this stream's own.
             unsafe { state.staging.read(&self.queue, self.fault.address, &mut record)? };
@@ -83,6 +101,7 @@ impl CudaStream {
         let source = state.suspects.remove(&long(24));
         state.suspects.clear();
         if word(0) == 0 {
+            state.lanes.note_idle();
             return Ok(None);
         }
         // SAFETY: the record is this stream's own.
@@ -96,35 +115,87 @@ impl CudaStream {
 
 impl Stream for CudaStream {
     unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<()> {
+        // SAFETY: the caller's promise, and each command is a batch of its own.
+        commands.iter().try_for_each(|command| unsafe { self.schedule(command, Order::default()) }.map(drop))
+    }
+
+    unsafe fn schedule(&self, command: &Command<'_>, order: Order<'_>) -> Result<bool> {
         let _current = self.queue.context.enter()?;
-        let (mut state, stream) = (lock(&self.state), self.queue.handle.0);
-        let place = |binding| use_binding(binding, &self.queue);
-        for command in commands {
-            // SAFETY: the caller vouches for each range, and `use_binding` keeps it allocated.
-            unsafe {
-                match command {
-                    Command::Dispatch(dispatch) => self.dispatch(&mut state, dispatch)?,
-                    Command::Write(to, bytes) => {
-                        let (address, size) = place(to)?;
-                        state.staging.write(&self.queue, address, &bytes[..size])?;
-                    }
-                    Command::Copy { from, to } => match (place(from)?, place(to)?) {
-                        ((_, 0), _) => {}
-                        ((from, size), (to, _)) => call!(cuMemcpyDtoDAsync_v2(to, from, size, stream))?,
-                    },
-                    Command::Clear(target) => match place(target)? {
-                        (_, 0) => {}
-                        (address, size) => call!(cuMemsetD8Async(address, 0, size, stream))?,
-                    },
+        let State { lanes, staging, suspects, clocks } = &mut *lock(&self.state);
+        let queue = lanes.place(order, matches!(command, Command::Write(..)))?;
+        let (command, stream) = (Resolved::of(command, queue)?, queue.handle.0);
+        let now = || queue.mark(sys::CUevent_flags::CU_EVENT_DEFAULT);
+        let start = order.timed.then(now).transpose()?;
+        // SAFETY: the caller vouches for the command, whose resources are kept for this queue. A write is on the queue
+        // of the staging memory.
+        unsafe {
+            match command {
+                _ if command.is_empty() => {}
+                Resolved::Kernel { dispatch, shader, addresses } => {
+                    let entry = suspect(suspects, shader, dispatch, &addresses);
+                    shader.launch(entry, queue, self.fault.address, dispatch, &addresses)?;
                 }
+                Resolved::Write { to, bytes } => staging.write(queue, to, bytes)?,
+                Resolved::Copy { from, to, size } => call!(cuMemcpyDtoDAsync_v2(to, from, size, stream))?,
+                Resolved::Clear { to, size } => call!(cuMemsetD8Async(to, 0, size, stream))?,
             }
         }
-        Ok(())
+        if let Some(start) = start {
+            clocks.push([start, now()?]);
+        }
+        Ok(lanes.is_open())
+    }
+
+    unsafe fn replay(&self, cache: &mut GraphCache, commands: &[Command<'_>], orders: &[Order<'_>]) -> Result<bool> {
+        let _current = self.queue.context.enter()?;
+        let State { lanes, staging, suspects, .. } = &mut *lock(&self.state);
+        let commands = commands.iter().map(|command| Resolved::of(command, &self.queue)).collect::<Result<Vec<_>>>()?;
+        if commands.iter().any(Resolved::is_empty) {
+            return Ok(false);
+        }
+        lanes.join()?;
+        for command in &commands {
+            if let Resolved::Kernel { dispatch, shader, addresses } = command {
+                suspect(suspects, shader, dispatch, addresses);
+                shader.keep_for(&self.queue);
+            }
+        }
+        let mut launcher = Launcher { queue: &self.queue, pool: &self.pool, staging, fault: self.fault.address };
+        let mut kept = cache.take().and_then(|kept| kept.downcast::<CudaGraph>().ok());
+        // SAFETY: the caller vouches for the commands and their orders, and all that they use is kept for this queue.
+        unsafe {
+            let graph = match kept.take_if(|graph| graph.update(launcher.fault, &commands, orders)) {
+                Some(graph) => graph,
+                None => CudaGraph::build(&mut launcher, &commands, orders)?.into(),
+            };
+            graph.launch(&self.queue)?;
+            *cache = Some(graph);
+        }
+        Ok(true)
+    }
+
+    fn is_idle(&self) -> bool {
+        self.queue.context.enter().is_ok_and(|_current| lock(&self.state).lanes.is_idle())
+    }
+
+    fn timings(&self) -> Result<Option<Vec<Timing>>> {
+        let _current = self.queue.context.enter()?;
+        let clocks = mem::take(&mut lock(&self.state).clocks);
+        // This moment is known by both clocks.
+        let present = self.queue.mark(sys::CUevent_flags::CU_EVENT_DEFAULT)?;
+        present.synchronize()?;
+        let now = Instant::now();
+        let timing = |[start, end]: &[Event; 2]| {
+            let start_time = now.checked_sub(between(start, &present)?).unwrap_or(now);
+            Ok(Timing { start: start_time, duration: between(start, end)? })
+        };
+        clocks.iter().map(timing).collect::<Result<_>>().map(Some)
     }
 
     unsafe fn read(&self, from: Binding<'_>, bytes: &mut [u8]) -> Result<Option<Fault>> {
         let _current = self.queue.context.enter()?;
         let mut state = lock(&self.state);
+        state.lanes.join()?;
         let (address, _) = use_binding(&from, &self.queue)?;
         // SAFETY: the caller vouches for the range and its length.
         unsafe { state.staging.read(&self.queue, address, bytes)? };
@@ -137,6 +208,9 @@ impl Stream for CudaStream {
     }
 
     fn native_handle(&self) -> Option<u64> {
+        // Whoever has the handle counts on all later commands being in that very stream.
+        let _current = self.queue.context.enter().ok()?;
+        lock(&self.state).lanes.keep_to_one().ok()?;
         Some(self.queue.handle.0 as u64)
     }
 }
@@ -145,6 +219,7 @@ impl Stream for CudaStream {
 impl Drop for CudaStream {
     fn drop(&mut self) {
         self.queue.context.clean_up(|| {
+            self.join()?;
             self.queue.synchronize()?;
             lock(&self.state).staging.release();
             Ok(())
@@ -165,6 +240,6 @@ impl Timestamp {
         let _current = self.0.context.enter()?;
         earlier.0.synchronize()?;
         self.0.synchronize()?;
-        Ok(Duration::from_secs_f64(f64::from(self.0.milliseconds_since(&earlier.0)?.max(0.0)) / 1e3))
+        between(&earlier.0, &self.0)
     }
 }

@@ -19,7 +19,7 @@ pub fn zeros<T: bytemuck::Zeroable>(len: u64) -> Result<Vec<T>, Error> {
     zeros.ok_or(Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>() as u64) })
 }
 
-/// The runtime orders the streams that write a buffer, so the lock is never waited for.
+/// Streams may use different bytes of one buffer at once, so buffers are locked in the order of their addresses.
 pub struct HostBuffer(RwLock<Vec<u8>>);
 
 impl Buffer for HostBuffer {}
@@ -102,13 +102,12 @@ pub struct Memory<'a> {
 impl<'a> Memory<'a> {
     pub fn new(program: &'a Program, arguments: &'a [u8], spans: &'a [Span], slots: usize) -> Result<Self, Error> {
         let mut views: Vec<View> = program.params.iter().map(|_| View::default()).collect();
-        let mut buffers: Vec<(&Arc<HostBuffer>, bool)> = Vec::new();
+        let mut buffers: Vec<(&Arc<HostBuffer>, bool)> = spans.iter().map(|span| (&span.buffer, false)).collect();
+        buffers.sort_by_key(|(buffer, _)| Arc::as_ptr(buffer));
+        buffers.dedup_by_key(|(buffer, _)| Arc::as_ptr(buffer));
         let resources = program.params.iter().enumerate().filter(|(_, param)| param.is_resource());
         for ((index, param), span) in resources.zip(spans) {
-            let guard = buffers.iter().position(|(buffer, _)| Arc::ptr_eq(buffer, &span.buffer)).unwrap_or_else(|| {
-                buffers.push((&span.buffer, false));
-                buffers.len() - 1
-            });
+            let guard = buffers.partition_point(|(buffer, _)| Arc::as_ptr(buffer) < Arc::as_ptr(&span.buffer));
             buffers[guard].1 |= param.writable;
             let record = &arguments[program.records[index] as usize..];
             views[index] = View { guard, range: span.range.clone(), ..View::new(param, record, program.lowered) };

@@ -4,14 +4,15 @@ use std::{
     any::Any,
     panic::{self, AssertUnwindSafe},
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
         mpsc::{self, Receiver, SyncSender},
     },
     thread,
+    time::Instant,
 };
 
-use umbel_backend::{Binding, Command, Error, Fault, Result, Stream};
+use umbel_backend::{Binding, Command, Error, Fault, Order, Result, Stream, Timing};
 
 use crate::{
     device::Script,
@@ -40,28 +41,38 @@ enum Job {
         to: Span,
     },
     Clear(Span),
+    StartClock,
+    StopClock,
     Report(SyncSender<Outcome>),
 }
 
 /// Once this is dropped, its thread finishes the jobs and ends.
 pub struct Queue {
     jobs: SyncSender<Job>,
-    cancellations: Arc<AtomicU64>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    cancellations: AtomicU64,
+    unfinished: AtomicU64,
+    timings: Mutex<Vec<Timing>>,
 }
 
 impl Queue {
     pub fn start() -> Result<Self> {
         let (jobs, receiver) = mpsc::sync_channel(QUEUE_LEN);
-        let cancellations = Arc::<AtomicU64>::default();
-        let seen = cancellations.clone();
+        let shared = Arc::<Shared>::default();
+        let seen = shared.clone();
         thread::Builder::new()
             .name("umbel-reference".into())
             .spawn(move || work(receiver, &seen))
             .map_err(|error| Error::Unavailable(format!("a stream's thread cannot be started: {error}")))?;
-        Ok(Self { jobs, cancellations })
+        Ok(Self { jobs, shared })
     }
 
     fn send(&self, job: Job) -> Result<()> {
+        self.shared.unfinished.fetch_add(1, Ordering::Relaxed);
         self.jobs.send(job).map_err(|_| lost())
     }
 }
@@ -85,7 +96,7 @@ fn span(binding: &Binding<'_>) -> Result<Span> {
 
 impl Stream for Queue {
     unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<()> {
-        let epoch = self.cancellations.load(Ordering::Relaxed);
+        let epoch = self.shared.cancellations.load(Ordering::Relaxed);
         commands.iter().try_for_each(|command| {
             self.send(match command {
                 Command::Dispatch(dispatch) => Job::Dispatch {
@@ -102,6 +113,22 @@ impl Stream for Queue {
         })
     }
 
+    unsafe fn schedule(&self, command: &Command<'_>, order: Order<'_>) -> Result<bool> {
+        let clock = |job| if order.timed { self.send(job) } else { Ok(()) };
+        clock(Job::StartClock)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(std::slice::from_ref(command)) }?;
+        clock(Job::StopClock).map(|()| false)
+    }
+
+    fn is_idle(&self) -> bool {
+        self.shared.unfinished.load(Ordering::Acquire) == 0
+    }
+
+    fn timings(&self) -> Result<Option<Vec<Timing>>> {
+        Ok(Some(std::mem::take(&mut self.shared.timings.lock().unwrap_or_else(PoisonError::into_inner))))
+    }
+
     unsafe fn read(&self, from: Binding<'_>, bytes: &mut [u8]) -> Outcome {
         let (from, fault) = (span(&from)?, self.wait()?);
         bytes.copy_from_slice(&from.buffer.read()[from.range.clone()]);
@@ -115,13 +142,13 @@ impl Stream for Queue {
     }
 
     fn cancel(&self) -> Result<()> {
-        self.cancellations.fetch_add(1, Ordering::Relaxed);
+        self.shared.cancellations.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }
 }
 
-fn work(jobs: Receiver<Job>, cancellations: &AtomicU64) {
-    let (mut fault, mut error) = (None, None);
+fn work(jobs: Receiver<Job>, Shared { cancellations, unfinished, timings }: &Shared) {
+    let (mut fault, mut error, mut start) = (None, None, Instant::now());
     for job in jobs {
         match job {
             Job::Dispatch { script, size, arguments, spans, epoch } => {
@@ -140,13 +167,26 @@ fn work(jobs: Receiver<Job>, cancellations: &AtomicU64) {
             Job::Copy { from, to } if Arc::ptr_eq(&from.buffer, &to.buffer) => {
                 to.buffer.write().copy_within(from.range, to.range.start);
             }
+            // Buffers are locked in the order of their addresses.
+            Job::Copy { from, to } if Arc::as_ptr(&from.buffer) < Arc::as_ptr(&to.buffer) => {
+                let source = from.buffer.read();
+                to.buffer.write()[to.range].copy_from_slice(&source[from.range]);
+            }
             Job::Copy { from, to } => to.buffer.write()[to.range].copy_from_slice(&from.buffer.read()[from.range]),
             Job::Clear(to) => to.buffer.write()[to.range.clone()].fill(0),
+            Job::StartClock => start = Instant::now(),
+            Job::StopClock => {
+                timings
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(Timing { start, duration: start.elapsed() });
+            }
             Job::Report(sender) => {
                 let fault = fault.take();
                 // The receiver is waiting, so this cannot fail.
                 let _ = sender.send(error.take().map_or(Ok(fault), Err));
             }
         }
+        unfinished.fetch_sub(1, Ordering::Release);
     }
 }

@@ -1,6 +1,11 @@
 //! Streams and the commands that they run.
 
-use std::{any::Any, ops::Range, sync::Arc};
+use std::{
+    any::Any,
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use umbel_ir::{FaultKind, Site};
 
@@ -48,6 +53,38 @@ pub enum Command<'a> {
     Clear(Binding<'a>),
 }
 
+/// A command's place in its *batch*: a run of commands that may overlap where they do not depend on each other. A
+/// batch as a whole comes after all that the stream was given before it, and before all that it is given afterwards.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Order<'a> {
+    /// How many commands of the batch came before it. 0 starts a new batch.
+    pub index: u32,
+    /// 0 if it follows none, and otherwise one more than the highest layer that it follows. The commands of one layer
+    /// are independent.
+    pub layer: u32,
+    /// The indices of the commands that must end before it starts, in rising order.
+    pub after: &'a [u32],
+    /// Whether [`Stream::timings`] is to report it.
+    pub timed: bool,
+}
+
+/// When a command ran, by the device's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// Its start, as nearly as the host's clock can name it.
+    pub start: Instant,
+    /// How long it took.
+    pub duration: Duration,
+}
+
+impl Timing {
+    /// The most commands that a stream is asked to time between two calls of [`Stream::timings`].
+    pub const MOST: usize = 2000;
+}
+
+/// What a back end keeps from one [replay](Stream::replay) of a graph for the next.
+pub type GraphCache = Option<Box<dyn Any + Send>>;
+
 /// A thread that was stopped.
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -63,7 +100,8 @@ pub struct Fault {
     pub values: [u64; 2],
 }
 
-/// Runs commands as if one by one. The runtime orders streams that share a resource.
+/// Runs commands as if one by one. The runtime orders streams that share bytes of a resource. The methods that have a
+/// default only make a stream faster or tell more about it.
 ///
 /// A fault does not stop later commands. The stream keeps one until [`wait`](Self::wait) or [`read`](Self::read)
 /// hands it over. Dropping a stream does not cancel its work.
@@ -76,6 +114,40 @@ pub trait Stream: Any + Send + Sync {
     /// documentation says, and a dispatch's arguments describe its bindings and agree with its shader's parameters.
     /// No other stream has unfinished work that writes what these commands use, or uses what they write.
     unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<()>;
+
+    /// Queues a command that need follow only some of its batch. It tells whether the batch stays open; if not, the
+    /// next command starts a new one, and the runtime saves the search for its dependencies. An error, a wait and any
+    /// other way of queueing work end the batch too.
+    ///
+    /// # Safety
+    ///
+    /// As for `submit`. `order` continues the open batch or starts one, and the command follows, directly or not, each
+    /// of the batch's commands that writes what it uses or uses what it writes.
+    unsafe fn schedule(&self, command: &Command<'_>, _order: Order<'_>) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(std::slice::from_ref(command)) }.map(|()| false)
+    }
+
+    /// Queues a recorded graph as one piece of work, or gives `false` to have its commands scheduled one by one. Each
+    /// replay of one graph comes with the same `cache`, on any stream of the device, but its commands may differ.
+    ///
+    /// # Safety
+    ///
+    /// As for `schedule` of each command with its order. The first starts a batch, and none is timed.
+    unsafe fn replay(&self, _cache: &mut GraphCache, _commands: &[Command<'_>], _orders: &[Order<'_>]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether the commands so far are known to have ended. It does not wait.
+    fn is_idle(&self) -> bool {
+        false
+    }
+
+    /// One for each timed command since the last call, in the order in which they were queued. The stream is idle.
+    /// With `None` the device has no clock, and the runtime times commands from the host.
+    fn timings(&self) -> Result<Option<Vec<Timing>>> {
+        Ok(None)
+    }
 
     /// Waits for the commands so far, and fills `bytes` from `from`.
     ///

@@ -11,9 +11,10 @@ use crate::{DeviceInfo, Error, Result, Stream};
 pub struct Config(pub BTreeMap<String, String>);
 
 impl Config {
-    /// Refuses any option that is not one of `known`.
+    /// Refuses any option that is not one of `known` or `validate`, which the runtime sets to `true` for every back
+    /// end when validation is on.
     pub fn expect_only(&self, known: &[&str]) -> Result<()> {
-        match self.0.keys().find(|key| !known.contains(&key.as_str())) {
+        match self.0.keys().find(|key| *key != "validate" && !known.contains(&key.as_str())) {
             Some(key) => Err(Error::Config(format!("this device has no option `{key}`; it has {known:?}"))),
             None => Ok(()),
         }

@@ -11,7 +11,7 @@ mod device;
 mod error;
 mod info;
 
-pub use command::{Binding, Command, Dispatch, Fault, Stream};
+pub use command::{Binding, Command, Dispatch, Fault, GraphCache, Order, Stream, Timing};
 pub use device::{Backend, Buffer, Compiled, Config, Device, Image, ImageShape, Shader, ShaderSource};
 pub use error::{Error, Result};
 pub use info::{DeviceInfo, DeviceKind, Limits};

@@ -10,7 +10,7 @@ use std::{
 
 use umbel_backend as backend;
 
-use crate::{Config, Context, DeviceInfo, Result, Stream, config::Settings, raw::Copiers};
+use crate::{Config, Context, DeviceInfo, Result, Stream, config::Settings, raw::Copiers, stream::Streams};
 
 /// Somewhere that kernels run. A clone is a handle to the same device.
 ///
@@ -21,6 +21,7 @@ pub struct Device(pub(crate) Arc<State>);
 pub(crate) struct State {
     pub id: DeviceId,
     stream: Stream,
+    pub streams: Arc<Streams>,
     pub copiers: Copiers,
     pub backend: Arc<dyn backend::Device>,
     pub settings: Settings,
@@ -46,13 +47,19 @@ impl Device {
     pub(crate) fn over(backend: Arc<dyn backend::Device>, settings: Settings) -> Result<Self> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = DeviceId(NEXT.fetch_add(1, Ordering::Relaxed));
-        let stream = Stream::over(backend.create_stream()?, id);
-        Ok(Self(Arc::new(State { id, stream, copiers: Copiers::default(), backend, settings })))
+        let streams = Streams::new(id, settings.rules);
+        let stream = streams.add(backend.create_stream()?);
+        Ok(Self(Arc::new(State { id, stream, streams, copiers: Copiers::default(), backend, settings })))
     }
 
     /// Its name, kind and limits.
     pub fn info(&self) -> &DeviceInfo {
         self.0.backend.info()
+    }
+
+    /// Whether it was opened with the option `validate`, or with `UMBEL_VALIDATE=1`.
+    pub fn validates(&self) -> bool {
+        self.0.settings.rules.validate
     }
 
     /// The stream that runs whatever is not given another.
@@ -62,7 +69,7 @@ impl Device {
 
     /// A new stream, whose work may overlap that of the others.
     pub fn create_stream(&self) -> Result<Stream> {
-        Ok(Stream::over(self.0.backend.create_stream()?, self.0.id))
+        Ok(self.0.streams.add(self.0.backend.create_stream()?))
     }
 
     /// Waits for the default stream, and reports any fault.

@@ -11,7 +11,9 @@ mod context;
 mod device;
 mod error;
 mod fault;
+mod files;
 mod limits;
+mod profile;
 pub mod raw;
 mod stream;
 mod typed;
@@ -21,11 +23,12 @@ pub use context::{BackendStatus, Context};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use fault::Fault;
-pub use raw::GradientCheck;
-pub use stream::Stream;
+pub use profile::{KernelTime, Profile, Profiler};
+pub use raw::{GradientCheck, Graph};
+pub use stream::{Completion, Event, Stream};
 pub use typed::{
-    Array, Buffer, Differentiable, DispatchSize, Elements, Gradients, Image, Optimiser, Parameter, Recordable, Shader,
-    Tape, Variable, check_gradient,
+    Array, Buffer, Differentiable, DispatchSize, Elements, Gradients, Image, Optimiser, Parameter, Recordable,
+    Replaceable, Shader, Tape, Variable, check_gradient,
 };
 pub use umbel_backend::{DeviceInfo, DeviceKind, Limits};
 pub use umbel_ir::{Format, Position};

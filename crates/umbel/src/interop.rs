@@ -41,8 +41,10 @@ pub fn export_device(device: &Device) -> Result<(wgpu::Device, wgpu::Queue)> {
     Ok(backend::export_device(&**extension::backend_device(device))?)
 }
 
-/// Puts the commands of all the device's streams on wgpu's queue. It does not wait for them, or report their faults.
+/// Puts the commands of all the device's streams on wgpu's queue. It waits only for those that events,
+/// callbacks or other streams hold back, and reports no faults.
 pub fn submit(device: &Device) -> Result<()> {
+    extension::flush(device)?;
     Ok(backend::submit(&**extension::backend_device(device))?)
 }
 

@@ -40,9 +40,10 @@ pub mod interop;
 pub use umbel_algorithms as algorithms;
 pub use umbel_lang as lang;
 pub use umbel_runtime::{
-    Array, BackendStatus, Buffer, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable, DispatchSize,
-    Elements, Error, Fault, Format, GradientCheck, Gradients, Image, Limits, Optimiser, Parameter, Position,
-    Recordable, Result, Shader, Stream, Tape, Variable, check_gradient, raw,
+    Array, BackendStatus, Buffer, Completion, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable,
+    DispatchSize, Elements, Error, Event, Fault, Format, GradientCheck, Gradients, Graph, Image, KernelTime, Limits,
+    Optimiser, Parameter, Position, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape, Variable,
+    check_gradient, raw,
 };
 
 /// All that most programs need: `use umbel::prelude::*`.

@@ -134,10 +134,10 @@ impl Job {
         Self::new(task, dispatch.bindings, grid.items(), least, workers)
     }
 
-    /// Fills the first binding from the second, or with zeros. It must not be empty.
+    /// Fills the first binding from the second, or with zeros.
     pub fn fill(bindings: &[Binding<'_>], workers: usize) -> Self {
         let (to, from) = (Span::of(&bindings[0]), bindings.get(1).map(|from| Span::of(from).address));
-        Self::new(Task::Fill { to, from }, bindings, to.size.div_ceil(COPY_ITEM) as u64, 1, workers)
+        Self::new(Task::Fill { to, from }, bindings, to.size.div_ceil(COPY_ITEM).max(1) as u64, 1, workers)
     }
 
     /// How many threads could have a share.
@@ -219,6 +219,11 @@ impl Job {
             }
         }
         Ok(None)
+    }
+
+    /// Whether [`finish`](Self::finish) has anything to do.
+    pub fn has_partials(&self) -> bool {
+        !lock(&self.partials).is_empty()
     }
 
     /// Adds up the workers' sums.

@@ -5,6 +5,7 @@ mod job;
 mod launch;
 mod memory;
 mod pool;
+mod queue;
 mod shader;
 mod stream;
 mod sums;

@@ -1,9 +1,9 @@
-//! The threads of a device, and the queue of each of its streams.
+//! The threads of a device, which work on the queues of its streams.
 //!
 //! There is one worker fewer than there are cores, because a thread that waits for a stream works on it.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::BTreeMap,
     sync::{
         Arc, Condvar, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, AtomicUsize, Ordering},
@@ -12,9 +12,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use umbel_backend::{Error, Fault, Result};
+use umbel_backend::{Error, Fault, Result, Timing};
 
-use super::{job::Job, launch::Scratch, lock, sums::Spares};
+use super::{
+    job::Job,
+    launch::Scratch,
+    lock,
+    queue::{Queue, Ticket},
+    sums::Spares,
+};
 
 /// How long a thread with nothing to do keeps looking before it sleeps: about what waking it would cost.
 const SPIN: Duration = Duration::from_micros(100);
@@ -29,15 +35,25 @@ pub(crate) struct Pool {
 #[derive(Default)]
 pub(super) struct Progress {
     pub unfinished: AtomicUsize,
-    /// The first fault or error since the last wait.
-    pub trouble: Mutex<Option<Result<Fault>>>,
+    /// The fault or error of the earliest command since the last wait that had one, with that command's number.
+    pub trouble: Mutex<Option<(u64, Result<Fault>)>>,
+    /// Those of the timed commands, with their numbers.
+    pub timings: Mutex<Vec<(u64, Timing)>>,
 }
 
 impl Progress {
-    pub fn note(&self, outcome: Result<Option<Fault>>) {
+    pub fn note(&self, number: u64, outcome: Result<Option<Fault>>) {
         if let Some(trouble) = outcome.transpose() {
-            lock(&self.trouble).get_or_insert(trouble);
+            let mut kept = lock(&self.trouble);
+            if kept.as_ref().is_none_or(|&(earlier, _)| number < earlier) {
+                *kept = Some((number, trouble));
+            }
         }
+    }
+
+    /// Notes that a timed command has just ended.
+    pub fn note_time(&self, number: u64, start: Instant) {
+        lock(&self.timings).push((number, Timing { start, duration: start.elapsed() }));
     }
 
     fn key(self: &Arc<Self>) -> usize {
@@ -57,23 +73,10 @@ struct Shared {
 #[derive(Default)]
 struct State {
     /// The streams that have jobs.
-    queues: BTreeMap<usize, Queue>,
+    queues: BTreeMap<usize, (Queue, Arc<Progress>)>,
     workers: usize,
     sleepers: usize,
     closed: bool,
-}
-
-struct Queue {
-    jobs: VecDeque<Arc<Job>>,
-    /// The threads that are working on the first job.
-    inside: usize,
-    progress: Arc<Progress>,
-}
-
-impl Queue {
-    fn has_work(&self) -> bool {
-        self.jobs[0].has_work()
-    }
 }
 
 impl Pool {
@@ -85,10 +88,13 @@ impl Pool {
     ///
     /// # Safety
     ///
-    /// The job's command is valid, and no other stream will use its memory until it has ended.
-    pub(super) unsafe fn push(&self, progress: &Arc<Progress>, job: Job) -> Result<()> {
+    /// The job's command is valid, its ticket is the stream's next and orders it after all that it conflicts with
+    /// there, and no other stream will use its memory until it has ended.
+    pub(super) unsafe fn push(&self, progress: &Arc<Progress>, job: Job, ticket: Ticket<'_>) -> Result<()> {
         let mut state = lock(&self.shared.state);
-        let wanted = (job.shares() as usize).saturating_add(state.queues.len()).min(self.threads - 1).max(1);
+        // Any unfinished job may come to run beside this one.
+        let others = progress.unfinished.load(Ordering::Relaxed) + state.queues.len();
+        let wanted = (job.shares() as usize).saturating_add(others).min(self.threads - 1).max(1);
         while state.workers < wanted {
             let shared = self.shared.clone();
             let worker = thread::Builder::new().name("umbel-cpu".into()).stack_size(16 << 20);
@@ -97,10 +103,10 @@ impl Pool {
                 .map_err(|error| Error::Unavailable(format!("no thread could be started: {error}")))?;
             state.workers += 1;
         }
-        let empty = || Queue { jobs: VecDeque::new(), inside: 0, progress: progress.clone() };
-        let queue = state.queues.entry(progress.key()).or_insert_with(empty);
-        queue.jobs.push_back(Arc::new(job));
-        if progress.unfinished.fetch_add(1, Ordering::Relaxed) == 0 {
+        let empty = || (Queue::new(ticket.number), progress.clone());
+        let (queue, _) = state.queues.entry(progress.key()).or_insert_with(empty);
+        progress.unfinished.fetch_add(1, Ordering::Relaxed);
+        if queue.push(job, ticket) {
             self.shared.announce(&state);
         }
         Ok(())
@@ -115,7 +121,7 @@ impl Pool {
         let (mut state, mut scratch) = (lock(&self.shared.state), Scratch::default());
         while !is_done() {
             // With one core its worker is enough.
-            state = if self.threads > 1 && state.queues[&progress.key()].has_work() {
+            state = if self.threads > 1 && state.queues[&progress.key()].0.has_work() {
                 self.shared.work(state, progress.key(), &mut scratch)
             } else {
                 self.shared.idle(state)
@@ -125,9 +131,9 @@ impl Pool {
 
     pub(super) fn cancel(&self, progress: &Arc<Progress>) {
         let state = lock(&self.shared.state);
-        let jobs = state.queues.get(&progress.key()).into_iter().flat_map(|queue| &queue.jobs);
-        if jobs.filter(|job| job.cancel()).count() > 0 {
-            progress.note(Err(Error::Cancelled));
+        let Some((queue, _)) = state.queues.get(&progress.key()) else { return };
+        if queue.jobs().filter(|job| job.cancel()).count() > 0 {
+            progress.note(queue.end(), Err(Error::Cancelled));
         }
     }
 }
@@ -144,41 +150,45 @@ impl Shared {
     fn serve(&self) {
         let (mut state, mut scratch) = (lock(&self.state), Scratch::default());
         while !(state.closed && state.queues.is_empty()) {
-            let open = state.queues.iter().filter(|(_, queue)| queue.has_work());
-            state = match open.min_by_key(|(_, queue)| queue.inside).map(|(&key, _)| key) {
+            let open = state.queues.iter().filter(|(_, (queue, _))| queue.has_work());
+            state = match open.min_by_key(|(_, (queue, _))| queue.inside).map(|(&key, _)| key) {
                 Some(key) => self.work(state, key, &mut scratch),
                 None => self.idle(state),
             };
         }
     }
 
-    /// Works on a queue's first job. The last thread to leave it ends it.
+    /// Works on one of a queue's jobs. The last thread to leave it ends it.
     fn work<'s>(
         &'s self,
         mut state: MutexGuard<'s, State>,
         key: usize,
         scratch: &mut Scratch,
     ) -> MutexGuard<'s, State> {
-        fn queue(state: &mut State, key: usize) -> &mut Queue {
+        fn queue(state: &mut State, key: usize) -> &mut (Queue, Arc<Progress>) {
             state.queues.get_mut(&key).expect("a queue stays until its jobs have ended")
         }
-        let Queue { jobs, inside, progress } = queue(&mut state, key);
-        let (job, progress) = (jobs[0].clone(), progress.clone());
-        *inside += 1;
+        let (jobs, progress) = queue(&mut state, key);
+        let Some((number, job)) = jobs.enter() else { return state };
+        let progress = progress.clone();
         drop(state);
-        // SAFETY: `push` was promised a valid job, and this is the first of its stream.
-        progress.note(unsafe { job.work(scratch, &self.spares) });
+        // SAFETY: `push` was promised a valid job, and all that it conflicts with has ended.
+        progress.note(number, unsafe { job.work(scratch, &self.spares) });
         state = lock(&self.state);
-        queue(&mut state, key).inside -= 1;
-        if queue(&mut state, key).inside > 0 {
+        if !queue(&mut state, key).0.leave(number) {
             return state;
         }
-        drop(state);
-        // SAFETY: every thread has left, and none enters a job with no work.
-        unsafe { job.finish(&self.spares) };
-        state = lock(&self.state);
-        queue(&mut state, key).jobs.pop_front();
-        if queue(&mut state, key).jobs.is_empty() {
+        if job.has_partials() {
+            drop(state);
+            // SAFETY: every thread has left, and none enters a job with no work.
+            unsafe { job.finish(&self.spares) };
+            state = lock(&self.state);
+        }
+        let (jobs, _) = queue(&mut state, key);
+        if let Some(start) = jobs.end_job(number) {
+            progress.note_time(number, start);
+        }
+        if jobs.is_empty() {
             state.queues.remove(&key);
         }
         progress.unfinished.fetch_sub(1, Ordering::Release);

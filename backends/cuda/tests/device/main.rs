@@ -6,5 +6,6 @@ mod extension;
 mod harness;
 mod operations;
 mod proofs;
+mod scheduling;
 mod streams;
 mod warps;

@@ -30,7 +30,7 @@ namespace {
 using Address = unsigned long long;
 using Clock = std::chrono::steady_clock;
 
-enum Status { SUCCESS = 0, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_PTX = 218, NOT_FOUND = 500, NOT_SUPPORTED = 801 };
+enum Status { SUCCESS = 0, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_PTX = 218, NOT_FOUND = 500, NOT_READY = 600, NOT_SUPPORTED = 801 };
 
 constexpr size_t MEMORY = size_t(8) << 30, GUARD = 256;
 constexpr unsigned char POISON = 0xcd;
@@ -172,6 +172,135 @@ void check_properties(const int* properties) {
     check_device(properties[3]);
 }
 
+using Work = std::function<void()>;
+
+struct {
+    size_t launches = 0, waits = 0, instantiations = 0, updates = 0, graph_launches = 0;
+    // Those that kernels were launched on.
+    std::set<Stream*> streams;
+} counts;
+
+struct KernelNode {
+    Function* function;
+    unsigned grid[3], block[3], shared;
+    void **parameters, **extra;
+    void *kernel, *context;
+};
+
+// Checks a launch, and gives its work, or none for PTX. It takes the lock itself.
+Work launch(const KernelNode& node) {
+    Function* const function = node.function;
+    Module* const module = (Call(), get(function).module);
+    std::call_once(module->compiled, compile_code, module->code);
+    Call call;
+    const Kernel& kernel = *get(function).kernel;
+    const unsigned x = node.grid[0], y = node.grid[1], z = node.grid[2], shared = node.shared;
+    const unsigned width = node.block[0], height = node.block[1], depth = node.block[2];
+    require(x - 1 < 0x7fffffff && y - 1 < 65535 && z - 1 < 65535, "a grid is empty or too large");
+    require(width - 1 < 1024 && height - 1 < 1024 && depth - 1 < 64, "a block is empty or too large on an axis");
+    require(width * height * depth <= kernel.max_threads, "a block has more threads than its kernel allows");
+    require(shared <= function->shared_limit, "a launch has more shared memory than its kernel allows");
+    require(!node.extra && !node.kernel && !node.context, "the stand-in takes only a function and a list of parameters");
+    if (!kernel.entry) return nullptr;
+
+    // The values are copied now, and the memory that they point to is needed later.
+    std::vector<std::vector<char>> values;
+    size_t total = 0;
+    for (unsigned index = 0; index < kernel.entry->count; ++index) {
+        values.emplace_back((char*)node.parameters[index], (char*)node.parameters[index] + kernel.entry->sizes[index]);
+        total += values.back().size();
+    }
+    require(total <= (setting("STAND_IN_DRIVER", 13000) >= 12010 ? 32764 : 4096), "a launch's parameters are too large");
+    return [=, &kernel]() mutable {
+        require(Object::alive.count(function), "a module was unloaded before its launch had run");
+        std::vector<void*> pointers;
+        for (auto& value : values) {
+            if (kernel.entry->is_pointer[pointers.size()]) access(*(Address*)value.data(), 0, true);
+            pointers.push_back(value.data());
+        }
+        run_grid(kernel, {x, y, z}, {width, height, depth}, shared, pointers.data());
+    };
+}
+
+struct CopyNode {
+    struct {
+        size_t x, y, z, level;
+        unsigned kind;
+        void* host;
+        Address device;
+        void *array, *reserved;
+        size_t pitch, height;
+    } from, to;
+    size_t width, height, depth;
+};
+
+Work copy_work(const CopyNode& copy, Context* context) {
+    require(context == context_stack.back(), "a node is not of the current context");
+    for (const auto& side : {copy.from, copy.to}) {
+        require(side.kind == 2 && !side.level && !side.reserved, "a copy node's side is not plain device memory");
+        require(!side.x && !side.y && !side.z, "the stand-in's copy nodes have no offsets");
+        require(!side.pitch || side.pitch >= copy.width, "a copy node's pitch is less than its width");
+        access(side.device, copy.width, true);
+    }
+    const Address to = copy.to.device, from = copy.from.device;
+    const size_t size = copy.width;
+    require(size > 0 && copy.height == 1 && copy.depth == 1, "a copy node is empty, or has more than one axis");
+    require(to + size <= from || from + size <= to, "a copy's ranges overlap");
+    return [=] { memcpy(access(to, size, true), access(from, size, true), size); };
+}
+
+struct SetNode {
+    Address to;
+    size_t pitch;
+    unsigned value, element_size;
+    size_t width, height;
+};
+
+Work set_work(SetNode set, Context* context) {
+    require(context == context_stack.back(), "a node is not of the current context");
+    require(set.element_size == 1 && set.width > 0 && set.height == 1, "a memset node is empty, or is not one row of bytes");
+    access(set.to, set.width, true);
+    return [=] { memset(access(set.to, set.width, true), set.value, set.width); };
+}
+
+struct Node : Object {
+    enum Kind { EMPTY, KERNEL, COPY, SET } kind;
+    struct Graph* graph;
+    size_t index;
+    std::set<size_t> after;
+    Work work;
+    Function* function = nullptr;
+};
+
+struct Graph : Object {
+    std::vector<std::unique_ptr<Node>> nodes;
+};
+
+struct Executable : Object {
+    Graph* graph;
+    std::vector<size_t> order;
+    std::vector<Work> work;
+    // The end of its last launch.
+    std::shared_ptr<Queue> queue;
+    size_t position = 0;
+};
+
+int add_node(Node** node, Graph* graph, Node* const* after, size_t count, Node::Kind kind, Work work) {
+    std::set<size_t> earlier;
+    for (size_t index = 0; index < count; ++index) {
+        require(get(after[index]).graph == graph, "a node depends on one of another graph");
+        require(earlier.insert(after[index]->index).second, "a node's dependencies have a duplicate");
+    }
+    Node& added = *get(graph).nodes.emplace_back(*node = new Node);
+    return added.kind = kind, added.graph = graph, added.index = graph->nodes.size() - 1, added.after = earlier, added.work = work, SUCCESS;
+}
+
+int set_node(Executable* executable, Node* node, Node::Kind kind, Work work) {
+    require(get(node).graph == get(executable).graph && node->index < executable->work.size(), "a node is not of the graph that was instantiated");
+    require(node->kind == kind, "a node was given the parameters of another kind");
+    return executable->work[node->index] = work, ++counts.updates, SUCCESS;
+}
+
 }
 
 extern "C" {
@@ -240,6 +369,11 @@ int cuStreamSynchronize(Stream* stream) {
     return get(stream).queue->run_to(stream->queue->end()), SUCCESS;
 }
 
+int cuStreamQuery(Stream* stream) {
+    Call call;
+    return get(stream).queue->work.empty() ? SUCCESS : NOT_READY;
+}
+
 int cuStreamDestroy_v2(Stream* stream) {
     Call call;
     return get(stream).queue->run_to(stream->queue->end()), delete stream, SUCCESS;
@@ -248,6 +382,7 @@ int cuStreamDestroy_v2(Stream* stream) {
 int cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
     Call call;
     require(get(event).queue != nullptr, "a stream waits for an event that was never recorded");
+    ++counts.waits;
     return enqueue(stream, [queue = event->queue, position = event->position] { queue->run_to(position); });
 }
 
@@ -380,34 +515,104 @@ int cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, Function* functi
 
 int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned depth,
                    unsigned shared, Stream* stream, void** parameters, void** extra) {
-    Module* const module = (Call(), get(function).module);
-    std::call_once(module->compiled, compile_code, module->code);
+    const Work work = launch({function, {x, y, z}, {width, height, depth}, shared, parameters, extra, nullptr, nullptr});
     Call call;
-    const Kernel& kernel = *get(function).kernel;
-    require(x - 1 < 0x7fffffff && y - 1 < 65535 && z - 1 < 65535, "a grid is empty or too large");
-    require(width - 1 < 1024 && height - 1 < 1024 && depth - 1 < 64, "a block is empty or too large on an axis");
-    require(width * height * depth <= kernel.max_threads, "a block has more threads than its kernel allows");
-    require(shared <= function->shared_limit, "a launch has more shared memory than its kernel allows");
-    require(!extra, "the stand-in takes only a list of parameters");
-    if (!kernel.entry) return NOT_SUPPORTED;
+    return work ? (++counts.launches, counts.streams.insert(stream), enqueue(stream, work)) : NOT_SUPPORTED;
+}
 
-    // The values are copied now, and the memory that they point to is needed later.
-    std::vector<std::vector<char>> values;
-    size_t total = 0;
-    for (unsigned index = 0; index < kernel.entry->count; ++index) {
-        values.emplace_back((char*)parameters[index], (char*)parameters[index] + kernel.entry->sizes[index]);
-        total += values.back().size();
+int cuGraphCreate(Graph** graph, unsigned flags) {
+    Call call;
+    return require(flags == 0, "cuGraphCreate takes no flags"), *graph = new Graph, SUCCESS;
+}
+
+int cuGraphDestroy(Graph* graph) {
+    Call call;
+    return delete &get(graph), SUCCESS;
+}
+
+int cuGraphAddEmptyNode(Node** node, Graph* graph, Node* const* after, size_t count) {
+    Call call;
+    return add_node(node, graph, after, count, Node::EMPTY, [] {});
+}
+
+int cuGraphAddKernelNode_v2(Node** node, Graph* graph, Node* const* after, size_t count, const KernelNode* parameters) {
+    const Work work = launch(*parameters);
+    Call call;
+    if (!work) return NOT_SUPPORTED;
+    return add_node(node, graph, after, count, Node::KERNEL, work), (*node)->function = parameters->function, SUCCESS;
+}
+
+int cuGraphAddMemcpyNode(Node** node, Graph* graph, Node* const* after, size_t count, const CopyNode* copy, Context* context) {
+    Call call;
+    return add_node(node, graph, after, count, Node::COPY, copy_work(*copy, context));
+}
+
+int cuGraphAddMemsetNode(Node** node, Graph* graph, Node* const* after, size_t count, const SetNode* set, Context* context) {
+    Call call;
+    return add_node(node, graph, after, count, Node::SET, set_work(*set, context));
+}
+
+int cuGraphInstantiateWithFlags(Executable** executable, Graph* graph, unsigned long long flags) {
+    Call call;
+    require(flags == 0, "the stand-in knows no flags of an instantiation");
+    *executable = new Executable, (*executable)->graph = &get(graph), ++counts.instantiations;
+    // The newest node that may run goes first, so that a missing edge shows.
+    std::vector<size_t> obstacles;
+    std::vector<std::vector<size_t>> followers(graph->nodes.size());
+    std::set<size_t> ready;
+    for (const auto& node : graph->nodes) {
+        obstacles.push_back(node->after.size()), (*executable)->work.push_back(node->work);
+        for (size_t earlier : node->after) followers[earlier].push_back(node->index);
+        if (node->after.empty()) ready.insert(node->index);
     }
-    require(total <= (setting("STAND_IN_DRIVER", 13000) >= 12010 ? 32764 : 4096), "a launch's parameters are too large");
-    return enqueue(stream, [=, &kernel]() mutable {
-        require(Object::alive.count(function), "a module was unloaded before its launch had run");
-        std::vector<void*> pointers;
-        for (auto& value : values) {
-            if (kernel.entry->is_pointer[pointers.size()]) access(*(Address*)value.data(), 0, true);
-            pointers.push_back(value.data());
+    while (!ready.empty()) {
+        const size_t next = ready.extract(--ready.end()).value();
+        (*executable)->order.push_back(next);
+        for (size_t follower : followers[next]) {
+            if (--obstacles[follower] == 0) ready.insert(follower);
         }
-        run_grid(kernel, {x, y, z}, {width, height, depth}, shared, pointers.data());
+    }
+    return SUCCESS;
+}
+
+int cuGraphExecKernelNodeSetParams_v2(Executable* executable, Node* node, const KernelNode* parameters) {
+    const Work work = launch(*parameters);
+    Call call;
+    set_node(executable, node, Node::KERNEL, work);
+    // Drivers allow another function only under conditions that Umbel does not check.
+    return require(node->function == parameters->function, "a node was given another function"), SUCCESS;
+}
+
+int cuGraphExecMemcpyNodeSetParams(Executable* executable, Node* node, const CopyNode* copy, Context* context) {
+    Call call;
+    return set_node(executable, node, Node::COPY, copy_work(*copy, context));
+}
+
+int cuGraphExecMemsetNodeSetParams(Executable* executable, Node* node, const SetNode* set, Context* context) {
+    Call call;
+    return set_node(executable, node, Node::SET, set_work(*set, context));
+}
+
+// A launch keeps the parameters of this moment, follows the last launch on any stream, and outlives the executable.
+int cuGraphLaunch(Executable* executable, Stream* stream) {
+    Call call;
+    enqueue(stream, [was = get(executable).queue, position = executable->position, order = executable->order, work = executable->work] {
+        if (was) was->run_to(position);
+        for (size_t index : order) work[index]();
     });
+    return executable->queue = stream->queue, executable->position = stream->queue->end(), ++counts.graph_launches, SUCCESS;
+}
+
+int cuGraphExecDestroy(Executable* executable) {
+    Call call;
+    return delete &get(executable), SUCCESS;
+}
+
+// For tests, and no function of the driver: what has been counted since the last call.
+void stand_in_take_counts(size_t* out) {
+    std::lock_guard turn(everything);
+    const size_t all[] = {counts.launches, counts.streams.size(), counts.waits, counts.instantiations, counts.updates, counts.graph_launches};
+    std::copy(std::begin(all), std::end(all), out), counts = {};
 }
 
 }

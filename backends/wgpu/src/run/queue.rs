@@ -4,7 +4,7 @@
 //! is short of work, and otherwise lets it grow. So work never sits unstarted, and a submission's cost is shared by
 //! as many dispatches as came in the meantime. A thread that waits submits the batch itself.
 
-use std::{mem, sync::Arc, thread};
+use std::{mem, ops::Deref, sync::Arc, thread};
 
 use parking_lot::{Condvar, Mutex};
 use umbel_backend::{Error, Result};
@@ -81,23 +81,9 @@ impl Queue {
         (&self.shared.gpu, &self.shared.groups, &self.shared.ring)
     }
 
-    /// Adds steps that no other stream's come between. It waits only when the device is three full batches behind.
-    pub(super) fn record(&self, steps: impl FnOnce(&mut Open) -> Result<()>) -> Result<()> {
-        let recorded = self.record_quietly(steps);
-        self.shared.has_work.notify_one();
-        recorded
-    }
-
-    /// As `record`, for a caller that is about to submit.
-    pub(super) fn record_quietly(&self, steps: impl FnOnce(&mut Open) -> Result<()>) -> Result<()> {
-        loop {
-            let mut open = self.shared.open.lock();
-            if !open.batch.is_full() && !open.staging.is_full() {
-                return steps(&mut open);
-            }
-            drop(open);
-            self.shared.submit_and_keep_pace()?;
-        }
+    /// Records steps that run after all of a lower rank in their batch, and after the earlier ones of their own.
+    pub(super) fn at(&self, rank: u64) -> Recorder<'_> {
+        Recorder { queue: self, rank }
     }
 
     /// Submits the steps so far, and gives the submission that ends them.
@@ -121,6 +107,43 @@ impl Queue {
             (count, Some(error)) if *count > earlier => Err(error.clone()),
             _ => Ok(()),
         }
+    }
+}
+
+/// The queue, for the steps of one command.
+pub(super) struct Recorder<'a> {
+    queue: &'a Queue,
+    rank: u64,
+}
+
+impl Recorder<'_> {
+    /// Adds steps that no others come between. It waits only when the device is three full batches behind.
+    pub fn record(&self, steps: impl FnOnce(&mut Open) -> Result<()>) -> Result<()> {
+        let recorded = self.record_quietly(steps);
+        self.shared.has_work.notify_one();
+        recorded
+    }
+
+    /// As `record`, for a caller that is about to submit.
+    pub fn record_quietly(&self, steps: impl FnOnce(&mut Open) -> Result<()>) -> Result<()> {
+        loop {
+            let mut open = self.shared.open.lock();
+            if !open.batch.is_full() && !open.staging.is_full() {
+                let recorded = steps(&mut open);
+                open.batch.rank_new_steps(self.rank);
+                return recorded;
+            }
+            drop(open);
+            self.shared.submit_and_keep_pace()?;
+        }
+    }
+}
+
+impl Deref for Recorder<'_> {
+    type Target = Queue;
+
+    fn deref(&self) -> &Queue {
+        self.queue
     }
 }
 

@@ -1,20 +1,22 @@
 //! A stream: its commands go to the device's queue, and it keeps its own record of faults.
 
 use std::{
+    mem,
     sync::{Arc, mpsc},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use umbel_backend::{Binding, Command, Dispatch, Error, Fault, Result};
+use umbel_backend::{Binding, Command, Dispatch, Error, Fault, Order, Result, Timing};
 use umbel_ir::{FaultKind, Site};
 use wgpu::{BufferUsages, TextureUsages};
 
 use super::{
     Queue, Shader,
-    batch::Step,
+    batch::{Step, WIDEST_PASS},
+    queue::Recorder,
     shader::{Bound, Sites},
     transfers::{bands, covering_words, host_range, pieces},
 };
@@ -25,12 +27,11 @@ use crate::{
 };
 
 const RECORD: u64 = size_of::<FaultRecord>() as u64;
-/// Where the data starts in the buffer that is read back. The fault record comes before it.
-const DATA: u64 = 512;
+/// Where the data starts in the buffer that is read back. The fault records come before it.
+const DATA: u64 = (WIDEST_PASS as u64 * RECORD).next_multiple_of(512);
 
 pub(crate) struct Stream {
     queue: Arc<Queue>,
-    faults: Buffer,
     state: Mutex<State>,
 }
 
@@ -39,10 +40,54 @@ struct State {
     /// With work since the last wait, how many of the queue's batches had failed before it.
     busy_since: Option<u64>,
     /// The shaders since the last wait that can fault.
-    suspects: FxHashMap<u32, Arc<Sites>>,
+    suspects: Suspects,
+    /// The fault records, of which each dispatch in a layer takes the next, and how many the suspects were given.
+    records: Vec<Buffer>,
+    records_in_use: usize,
+    ranks: Ranks,
+    /// Two for each timed command, and one more.
+    queries: Option<wgpu::QuerySet>,
+    timed: u32,
     /// A fault that has been read but not yet handed over.
     fault: Option<Fault>,
     readback: Option<wgpu::Buffer>,
+}
+
+/// By id, each with how many came before it.
+type Suspects = FxHashMap<u32, (usize, Arc<Sites>)>;
+
+/// Gives a stream's commands their ranks in the queue. Other streams' do not matter: the runtime waits between commands
+/// of two streams that conflict.
+#[derive(Default)]
+struct Ranks {
+    /// The lowest of the open batch of commands, and one more than the highest so far.
+    base: u64,
+    end: u64,
+    /// For each layer of that batch, how many of its dispatches can fault.
+    widths: Vec<usize>,
+}
+
+impl Ranks {
+    /// A layer's transfers come before its dispatches, since each would end a pass.
+    fn of(&mut self, order: Order<'_>, is_dispatch: bool) -> u64 {
+        if order.index == 0 {
+            self.base = self.end;
+            self.widths.clear();
+        }
+        let rank = self.base + 2 * u64::from(order.layer) + u64::from(is_dispatch);
+        self.end = self.end.max(rank + 1);
+        rank
+    }
+
+    fn after_all(&mut self) -> u64 {
+        self.of(Order::default(), false)
+    }
+
+    fn next_record(&mut self, layer: usize) -> usize {
+        self.widths.resize(self.widths.len().max(layer + 1), 0);
+        self.widths[layer] += 1;
+        (self.widths[layer] - 1) % WIDEST_PASS
+    }
 }
 
 fn bound<'a>(binding: &Binding<'a>) -> Result<Bound<'a>> {
@@ -64,20 +109,25 @@ fn side<'a>(binding: &Binding<'a>, usage: TextureUsages) -> Result<Bound<'a>> {
 
 impl Stream {
     pub fn new(queue: Arc<Queue>) -> Result<Self> {
-        Ok(Self { faults: Buffer::new(queue.gpu(), queue.bind_groups(), RECORD)?, queue, state: Mutex::default() })
+        Ok(Self { queue, state: Mutex::default() })
     }
 
-    fn dispatch(&self, state: &mut State, dispatch: &Dispatch<'_>) -> Result<()> {
+    fn dispatch(&self, state: &mut State, queue: &Recorder<'_>, dispatch: &Dispatch<'_>, layer: u32) -> Result<()> {
         let shader: &Shader = own(&**dispatch.shader)?;
         let mut bindings = dispatch.bindings.iter().map(bound).collect::<Result<SmallVec<[_; 8]>>>()?;
         if !shader.sites.checks.is_empty() {
-            bindings.push(Bound::Buffer(&self.faults, 0..RECORD));
-            state.suspects.entry(shader.identity.id() as u32).or_insert_with(|| shader.sites.clone());
+            let (record, turn) = (state.ranks.next_record(layer as usize), state.suspects.len());
+            while state.records.len() <= record {
+                state.records.push(Buffer::new(queue.gpu(), queue.bind_groups(), RECORD)?);
+            }
+            state.records_in_use = state.records_in_use.max(record + 1);
+            bindings.push(Bound::Buffer(&state.records[record], 0..RECORD));
+            state.suspects.entry(shader.identity.id() as u32).or_insert_with(|| (turn, shader.sites.clone()));
         }
         let gpu = self.queue.gpu();
         let mut prepared = shader.prepare(self.queue.context(), dispatch.size, dispatch.arguments, &bindings)?;
         prepared.parts(gpu).try_for_each(|part| {
-            self.queue.record(|open| {
+            queue.record(|open| {
                 prepared.record(gpu, &mut open.batch, part);
                 Ok(())
             })
@@ -93,7 +143,7 @@ impl Stream {
         step: impl FnOnce(&wgpu::Buffer) -> Option<Step>,
         take: impl FnOnce(&[u8]),
     ) -> Result<()> {
-        let (queue, gpu) = (&self.queue, self.queue.gpu());
+        let (queue, gpu) = (self.queue.at(state.ranks.after_all()), self.queue.gpu());
         let earlier = state.busy_since.take().unwrap_or_else(|| queue.failures());
         if size == 0 && state.suspects.is_empty() {
             return queue.finish().and(queue.check_since(earlier));
@@ -108,20 +158,15 @@ impl Stream {
         };
         queue.record_quietly(|open| {
             open.batch.steps.extend(step(&readback));
-            if !state.suspects.is_empty() {
-                open.batch.steps.push(Step::Copy {
-                    from: self.faults.raw.clone(),
-                    start: 0,
-                    to: readback.clone(),
-                    bytes: 0..RECORD,
-                });
-                open.batch.steps.push(Step::Clear(self.faults.raw.clone(), 0..RECORD));
+            for (record, at) in state.records[..state.records_in_use].iter().zip((0..).step_by(RECORD as usize)) {
+                let (from, to) = (record.raw.clone(), readback.clone());
+                open.batch.steps.push(Step::Copy { from, start: 0, to, bytes: at..at + RECORD });
             }
             Ok(())
         })?;
         let submission = queue.submit();
         if let Err(error) = queue.check_since(earlier) {
-            // The record may not have been cleared, so the next wait looks at it again.
+            // The records have not been read, so the next wait looks at them again.
             state.busy_since = Some(queue.failures());
             return Err(error);
         }
@@ -133,16 +178,17 @@ impl Stream {
         submission.map_or(Ok(()), |submission| gpu.wait(submission))?;
         wait_mapped.recv().map_err(lost)?.map_err(lost)?;
         let view = readback.get_mapped_range(..DATA + size).map_err(lost)?;
-        let record: FaultRecord = bytemuck::pod_read_unaligned(&view[..RECORD as usize]);
+        let records = view.chunks(RECORD as usize).take(state.records_in_use);
+        let records: Vec<FaultRecord> = records.map(bytemuck::pod_read_unaligned).collect();
         take(&view[DATA as usize..]);
         drop(view);
         gpu.guard(0, || readback.unmap())?;
         state.readback = Some(readback);
-        if !state.suspects.is_empty() && record.check != 0 {
-            state.fault = state.fault.take().or(fault(&record, &state.suspects));
-        }
+        state.fault = state.fault.take().or(first_fault(&records, &state.suspects));
         state.suspects.clear();
-        Ok(())
+        state.records_in_use = 0;
+        let mut used = state.records.iter().zip(&records).filter(|(_, record)| record.check != 0);
+        used.try_for_each(|(buffer, _)| queue.step(Step::Clear(buffer.raw.clone(), 0..RECORD)))
     }
 
     fn fetch_words(
@@ -166,32 +212,56 @@ impl Stream {
         self.queue.gpu().check().map(|()| state.fault.take())
     }
 
-    /// Starts a clock on the device, after the work so far.
-    pub fn start_clock(&self) -> Result<wgpu::QuerySet> {
+    fn create_queries(&self, count: u32) -> Result<wgpu::QuerySet> {
         let gpu = self.queue.gpu();
         if !gpu.abilities.has(wgpu::Features::TIMESTAMP_QUERY) {
             return Err(Error::unsupported("this device lacks timestamp queries"));
         }
-        let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
-        let queries = gpu.guard(0, || gpu.device.create_query_set(&descriptor))?;
-        self.queue.step(Step::Timestamp(queries.clone(), None))?;
+        let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count };
+        gpu.guard(0, || gpu.device.create_query_set(&descriptor))
+    }
+
+    /// Notes the time after the work so far in query `last`, waits, and gives the time from each query up to that one.
+    fn ages(&self, state: &mut State, queries: &wgpu::QuerySet, last: u32) -> Result<Vec<Duration>> {
+        let (gpu, size) = (self.queue.gpu(), 8 * u64::from(last + 1));
+        let results = gpu.create_buffer(size, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?;
+        self.queue.at(state.ranks.after_all()).record_quietly(|open| {
+            let steps =
+                [Step::Timestamp(queries.clone(), last), Step::Resolve(queries.clone(), last + 1, results.clone())];
+            open.batch.steps.extend(steps);
+            Ok(())
+        })?;
+        let mut ticks = vec![0u64; last as usize + 1];
+        self.fetch_words(state, &results, 0..size, |bytes| {
+            bytemuck::cast_slice_mut(&mut ticks).copy_from_slice(bytes)
+        })?;
+        let period = f64::from(gpu.queue.get_timestamp_period());
+        let age =
+            |&tick: &u64| Duration::from_nanos((ticks[last as usize].saturating_sub(tick) as f64 * period) as u64);
+        Ok(ticks.iter().map(age).collect())
+    }
+
+    /// Starts a clock on the device, after the work so far.
+    pub fn start_clock(&self) -> Result<wgpu::QuerySet> {
+        let queries = self.create_queries(2)?;
+        self.queue.at(self.state.lock().ranks.after_all()).step(Step::Timestamp(queries.clone(), 0))?;
         Ok(queries)
     }
 
     /// Waits for the work so far, and gives the device's time since the clock started. A fault stays for the next wait.
     pub fn stop_clock(&self, queries: wgpu::QuerySet) -> Result<Duration> {
-        let gpu = self.queue.gpu();
-        let results = gpu.create_buffer(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?;
-        self.queue.step(Step::Timestamp(queries, Some(results.clone())))?;
-        let mut ticks = [0u64; 2];
-        self.fetch_words(&mut self.state.lock(), &results, 0..16, |bytes| ticks = bytemuck::pod_read_unaligned(bytes))?;
-        let nanoseconds = ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(gpu.queue.get_timestamp_period());
-        Ok(Duration::from_nanos(nanoseconds as u64))
+        Ok(self.ages(&mut self.state.lock(), &queries, 1)?[0])
     }
 }
 
-fn fault(record: &FaultRecord, suspects: &FxHashMap<u32, Arc<Sites>>) -> Option<Fault> {
-    let sites = suspects.get(&record.shader)?;
+/// The fault of the shader that was dispatched first, as the likeliest cause of any others.
+fn first_fault(records: &[FaultRecord], suspects: &Suspects) -> Option<Fault> {
+    let faults = records.iter().filter(|record| record.check != 0);
+    fault(faults.min_by_key(|record| suspects.get(&record.shader).map_or(usize::MAX, |&(turn, _)| turn))?, suspects)
+}
+
+fn fault(record: &FaultRecord, suspects: &Suspects) -> Option<Fault> {
+    let (_, sites) = suspects.get(&record.shader)?;
     let &(kind, site) = sites.checks.get(record.check as usize - 1)?;
     Some(Fault {
         source: sites.source.clone(),
@@ -204,17 +274,50 @@ fn fault(record: &FaultRecord, suspects: &FxHashMap<u32, Arc<Sites>>) -> Option<
 
 impl umbel_backend::Stream for Stream {
     unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<()> {
+        // SAFETY: the caller's promise, and each command is a batch of its own.
+        commands.iter().try_for_each(|command| unsafe { self.schedule(command, Order::default()) }.map(drop))
+    }
+
+    unsafe fn schedule(&self, command: &Command<'_>, order: Order<'_>) -> Result<bool> {
         self.queue.gpu().check()?;
         let state = &mut *self.state.lock();
         state.busy_since.get_or_insert_with(|| self.queue.failures());
-        commands.iter().try_for_each(|command| match command {
-            Command::Dispatch(dispatch) => self.dispatch(state, dispatch),
-            Command::Write(to, bytes) => self.queue.write(&side(to, TextureUsages::COPY_DST)?, bytes),
+        let queue = self.queue.at(state.ranks.of(order, matches!(command, Command::Dispatch(_))));
+        if order.timed && state.queries.is_none() {
+            state.queries = Some(self.create_queries(2 * Timing::MOST as u32 + 1)?);
+        }
+        let (queries, first) = (state.queries.clone().filter(|_| order.timed), 2 * state.timed);
+        let stamp = |index| queries.iter().try_for_each(|queries| queue.step(Step::Timestamp(queries.clone(), index)));
+        stamp(first)?;
+        match command {
+            Command::Dispatch(dispatch) => self.dispatch(state, &queue, dispatch, order.layer),
+            Command::Write(to, bytes) => queue.write(&side(to, TextureUsages::COPY_DST)?, bytes),
             Command::Copy { from, to } => {
-                self.queue.copy(&side(from, TextureUsages::COPY_SRC)?, &side(to, TextureUsages::COPY_DST)?)
+                queue.copy(&side(from, TextureUsages::COPY_SRC)?, &side(to, TextureUsages::COPY_DST)?)
             }
-            Command::Clear(target) => self.queue.clear(&side(target, TextureUsages::COPY_DST)?),
-        })
+            Command::Clear(target) => queue.clear(&side(target, TextureUsages::COPY_DST)?),
+        }?;
+        stamp(first + 1)?;
+        state.timed += u32::from(order.timed);
+        Ok(true)
+    }
+
+    fn is_idle(&self) -> bool {
+        self.state.lock().busy_since.is_none()
+    }
+
+    fn timings(&self) -> Result<Option<Vec<Timing>>> {
+        let state = &mut *self.state.lock();
+        let Some(queries) = state.queries.clone() else {
+            return Ok(self.queue.gpu().abilities.has(wgpu::Features::TIMESTAMP_QUERY).then(Vec::new));
+        };
+        let last = 2 * mem::take(&mut state.timed);
+        let (ages, now) = (self.ages(state, &queries, last)?, Instant::now());
+        let timing = |&[start, end]: &[Duration; 2]| Timing {
+            start: now.checked_sub(start).unwrap_or(now),
+            duration: start.saturating_sub(end),
+        };
+        Ok(Some(ages.as_chunks().0.iter().map(timing).collect()))
     }
 
     unsafe fn read(&self, from: Binding<'_>, bytes: &mut [u8]) -> Result<Option<Fault>> {

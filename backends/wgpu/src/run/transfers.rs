@@ -7,9 +7,9 @@ use umbel_backend::{Error, Result, ShaderSource};
 use umbel_ir::Kernel;
 
 use super::{
-    Pipeline, Queue, Shader,
+    Pipeline, Shader,
     batch::{Rows, Step},
-    queue::Open,
+    queue::{Open, Recorder},
     shader::Bound,
     staging::PIECE,
 };
@@ -118,7 +118,7 @@ pub(super) fn host_range(bytes: Range<u64>) -> Range<usize> {
     bytes.start as usize..bytes.end as usize
 }
 
-impl Queue {
+impl Recorder<'_> {
     pub(super) fn write(&self, to: &Bound<'_>, bytes: &[u8]) -> Result<()> {
         match to {
             Bound::Buffer(to, range) => pieces(range.clone()).try_for_each(|piece| {

@@ -1,7 +1,7 @@
 //! Transfers to and from arrays. Elements that are not in order in memory are moved by a kernel.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{BTreeSet, HashMap, hash_map::Entry},
     panic::Location,
     sync::Arc,
 };
@@ -65,6 +65,9 @@ impl Array {
         [self, from].iter().try_for_each(|array| array.bound().span().check_owner(stream))?;
         require!(!self.may_repeat(), "cannot write {self:?}, whose elements may overlap each other");
         if self.bound().span().overlaps(&from.bound().span()) {
+            if self.device().validates() && self.shares_an_element(from) {
+                self.bound().span().check_overlap(&from.bound().span())?;
+            }
             let spare = self.spare()?;
             spare.copy_from(stream, from)?;
             return self.copy_from(stream, &spare);
@@ -72,6 +75,23 @@ impl Array {
         let (device, from, to) = (self.device(), from.with_every_axis()?, self.with_every_axis()?);
         let program = device.0.copiers.get(device, self.element().layout(), false)?;
         program.dispatch(device, stream, to.copy_size(), &[Argument::Array(&from), Argument::Array(&to)])
+    }
+
+    /// Whether two different views of one memory have an element in common. Two columns of a grid have none, though
+    /// their bytes interleave.
+    fn shares_an_element(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.element_offsets(), other.element_offsets());
+        let sorted: BTreeSet<_> = ours.iter().collect();
+        ours != theirs && theirs.iter().any(|offset| sorted.contains(offset))
+    }
+
+    /// Where each element starts in its memory.
+    fn element_offsets(&self) -> Vec<i64> {
+        let size = i64::from(self.element().size());
+        let first = self.bound().span().bytes.start as i64 + i64::from(self.first()) * size;
+        self.shape().iter().zip(self.strides()).fold(vec![first], |starts, (&extent, &stride)| {
+            starts.iter().flat_map(|start| (0..extent as i64).map(move |step| start + step * stride * size)).collect()
+        })
     }
 
     pub(super) fn check_copy(&self, from: &Self) -> Result<()> {
@@ -100,8 +120,8 @@ impl Array {
         if let Some(buffer) = self.as_buffer() {
             return Ok(buffer.clone());
         }
-        let (spare, writer) = (self.spare()?, self.bound().span().memory.usage.writer());
-        spare.copy_from(writer.as_ref().unwrap_or(self.device().default_stream()), self)?;
+        let spare = self.spare()?;
+        spare.copy_from(&self.bound().span().reader()?, self)?;
         Ok(spare.bound().clone())
     }
 }

@@ -1,12 +1,15 @@
 //! Checks a dispatch's arguments and hands them to the back end. For 16 resources and 512 bytes of arguments, and a
 //! variant that is already compiled, nothing here allocates.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 use umbel_backend::{Binding, Command, Dispatch};
 use umbel_ir::{Descriptor, Param, ParamKind};
 
 use super::{
     Array, Buffer, Image,
+    graph::Recordable,
     memory::Span,
     shader::{Fit, Program, Slot},
 };
@@ -83,7 +86,13 @@ impl<'a> Argument<'a> {
 }
 
 impl Program {
-    pub fn dispatch(&self, device: &Device, stream: &Stream, size: [u32; 3], arguments: &[Argument<'_>]) -> Result<()> {
+    pub fn dispatch(
+        self: &Arc<Self>,
+        device: &Device,
+        stream: &Stream,
+        size: [u32; 3],
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
         let (name, params) = (self.kernel.name(), &self.kernel.params);
         require!(stream.device() == device.0.id, "kernel `{name}` was dispatched on a stream of another device");
         require!(
@@ -92,6 +101,9 @@ impl Program {
             params.len(),
             arguments.len()
         );
+        if Recordable::Dispatch(self, size, arguments).divert(stream)? {
+            return Ok(());
+        }
         let threads: u128 = size.iter().map(|&extent| u128::from(extent)).product();
         require!(threads < 1 << 63, "kernel `{name}` cannot run {size:?} threads: that is 2^63 or more");
 
@@ -112,7 +124,7 @@ impl Program {
             self.check_resource(device, param, argument, &span)?;
             shares_memory |= spans.iter().any(|other| other.shares_memory(&span));
             fits.push(Fit { group: fits.len() as u32, ..argument.fit() });
-            accesses.push((&span.memory.usage, param.writable));
+            accesses.push(span.access(param.writable));
             bindings.push(span.binding());
             spans.push(span);
         }
@@ -158,7 +170,7 @@ impl Program {
             let meet =
                 if self.groups_by_buffer { spans[a].shares_memory(&spans[b]) } else { spans[a].overlaps(&spans[b]) };
             let (kept, merged) = (fits[a].group.min(fits[b].group), fits[a].group.max(fits[b].group));
-            if meet && (accesses[a].1 || accesses[b].1) && kept != merged {
+            if meet && (accesses[a].write || accesses[b].write) && kept != merged {
                 fits.iter_mut().filter(|fit| fit.group == merged).for_each(|fit| fit.group = kept);
             }
         }

@@ -10,7 +10,7 @@ use super::{
     buffer::checked_len,
     memory::{Memory, Storage},
 };
-use crate::{Config, Device, Result, Stream};
+use crate::{Config, Device, Result, Stream, config::COMMON_OPTIONS};
 pub use crate::{compile::with_lowered, typed::trace};
 
 /// The back end's own device.
@@ -21,7 +21,7 @@ pub fn backend_device(device: &Device) -> &Arc<dyn backend::Device> {
 /// A handle to a device that a back end opened by itself. `config` may hold only the options that every device has.
 pub fn wrap_device(device: Arc<dyn backend::Device>, config: &Config) -> Result<Device> {
     let (settings, rest) = config.split()?;
-    rest.expect_only(&["cache_dir", "cache_size", "dump"])?;
+    rest.expect_only(COMMON_OPTIONS)?;
     Device::over(device, settings)
 }
 
@@ -30,8 +30,8 @@ pub fn binding(resource: Argument<'_>) -> Option<Binding<'_>> {
     resource.span().map(|span| span.binding())
 }
 
-/// Calls `work` with the back end's own stream, once no other stream has unfinished work on `resources`. What it
-/// queues there is ordered as a command that writes them all. It must not call the runtime on this stream.
+/// Calls `work` with the back end's own stream, once that has been given the commands so far and no other stream has
+/// unfinished work on `resources`. What it queues there is ordered as a command that writes them all. It must not call the runtime on this stream.
 pub fn with_backend_stream<R>(
     stream: &Stream,
     resources: &[Argument<'_>],
@@ -39,8 +39,14 @@ pub fn with_backend_stream<R>(
 ) -> Result<R> {
     let spans: Vec<_> = resources.iter().filter_map(|resource| resource.span()).collect();
     spans.iter().try_for_each(|span| span.check_owner(stream))?;
-    let accesses: Vec<_> = spans.iter().map(|span| (&span.memory.usage, true)).collect();
-    Ok(stream.in_order(&accesses, work))
+    let accesses: Vec<_> = spans.iter().map(|span| span.access(true)).collect();
+    stream.in_order(&accesses, work)
+}
+
+/// Waits until the back end has been given the commands of all the device's streams, but for those that wait for a
+/// signal which nobody has queued.
+pub fn flush(device: &Device) -> Result<()> {
+    device.0.streams.flush()
 }
 
 /// A handle to a buffer that a back end made by itself.

@@ -1,10 +1,19 @@
 //! An allocation, and the transfers that all kinds of resource share.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::Range,
+    sync::{Arc, Weak},
+};
 
 use umbel_backend::{self as backend, Binding, Command};
 
-use crate::{Device, Error, Result, Stream, error::require, limits, stream::Usage};
+use super::graph::Recordable;
+use crate::{
+    Device, Error, Result, Stream,
+    error::require,
+    limits,
+    stream::{Access, Usage},
+};
 
 pub(crate) enum Storage {
     Buffer(Arc<dyn backend::Buffer>),
@@ -16,11 +25,17 @@ pub(crate) struct Memory {
     pub storage: Storage,
     pub usage: Usage,
     pub device: Device,
+    this: Weak<Self>,
 }
 
 impl Memory {
     pub fn over(device: &Device, storage: Storage) -> Arc<Self> {
-        Arc::new(Self { storage, usage: Usage::default(), device: device.clone() })
+        Arc::new_cyclic(|this| Self { storage, usage: Usage::default(), device: device.clone(), this: this.clone() })
+    }
+
+    /// Another owner of it.
+    pub fn share(&self) -> Arc<Self> {
+        self.this.upgrade().expect("memory is only ever borrowed from an owner")
     }
 
     pub fn allocate(device: &Device, size: u64) -> Result<Arc<Self>> {
@@ -42,6 +57,11 @@ pub(crate) struct Span<'a> {
 impl<'a> Span<'a> {
     pub fn size(&self) -> u64 {
         self.bytes.end - self.bytes.start
+    }
+
+    #[inline]
+    pub fn access(&self, write: bool) -> Access<'a> {
+        Access { span: self.clone(), write }
     }
 
     pub fn binding(&self) -> Binding<'a> {
@@ -77,10 +97,8 @@ impl<'a> Span<'a> {
     /// Reads on the stream that wrote last, so as to wait for no other and to report that one's fault.
     pub fn read(&self, bytes: &mut [u8]) -> Result<()> {
         self.check_size(bytes.len() as u64)?;
-        let writer = self.memory.usage.writer();
-        let stream = writer.as_ref().unwrap_or(self.memory.device.default_stream());
-        // SAFETY: either stream is of this memory's device, and the sizes are equal.
-        unsafe { stream.read(&self.memory.usage, self.binding(), bytes) }
+        // SAFETY: the stream is of this memory's device, and the sizes are equal.
+        unsafe { self.reader()?.read(self, bytes) }
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
@@ -92,11 +110,17 @@ impl<'a> Span<'a> {
 
     pub fn write(&self, stream: &Stream, bytes: &[u8]) -> Result<()> {
         self.check_size(bytes.len() as u64)?;
+        if Recordable::Write(self, bytes).divert(stream)? {
+            return Ok(());
+        }
         // SAFETY: the sizes are equal.
         unsafe { self.change(stream, Command::Write(self.binding(), bytes)) }
     }
 
     pub fn clear(&self, stream: &Stream) -> Result<()> {
+        if Recordable::Clear(self).divert(stream)? {
+            return Ok(());
+        }
         // SAFETY: any span can be cleared.
         unsafe { self.change(stream, Command::Clear(self.binding())) }
     }
@@ -110,7 +134,19 @@ impl<'a> Span<'a> {
             return Ok(());
         }
         // SAFETY: the owner is checked, and the caller vouches for the rest.
-        unsafe { stream.submit(&[(&self.memory.usage, true)], &[command]) }
+        unsafe { stream.submit(&[self.access(true)], &[command]) }
+    }
+
+    /// Validation takes a copy onto its own source for a mistake.
+    pub(super) fn check_overlap(&self, from: &Span<'_>) -> Result<()> {
+        require!(
+            !self.memory.device.validates(),
+            "validation: a copy's source (bytes {:?} of a buffer) overlaps its target (bytes {:?}); if that is meant, \
+             copy through a second buffer, as Umbel does without validation",
+            from.bytes,
+            self.bytes
+        );
+        Ok(())
     }
 
     /// Copies as `memmove` does. If both are native images, the caller has checked that they have one shape.
@@ -118,16 +154,20 @@ impl<'a> Span<'a> {
         self.check_owner(stream)?;
         from.check_owner(stream)?;
         self.check_size(from.size())?;
+        if (Recordable::Copy { from, to: self }).divert(stream)? {
+            return Ok(());
+        }
         if self.size() == 0 || self.shares_memory(from) && self.bytes == from.bytes {
             return Ok(());
         }
         if self.overlaps(from) {
+            self.check_overlap(from)?;
             let spare = Memory::allocate(&self.memory.device, self.size())?;
             let spare = Span { memory: &spare, bytes: 0..self.size() };
             spare.copy_from(stream, from)?;
             return self.copy_from(stream, &spare);
         }
-        let accesses = [(&from.memory.usage, false), (&self.memory.usage, true)];
+        let accesses = [from.access(false), self.access(true)];
         // SAFETY: both are of the stream's device, of one size, and apart.
         unsafe { stream.submit(&accesses, &[Command::Copy { from: from.binding(), to: self.binding() }]) }
     }

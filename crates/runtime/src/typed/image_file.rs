@@ -1,10 +1,6 @@
 //! Images to and from PNG and JPEG files.
 
-use std::{
-    fs::File,
-    io::{Cursor, Write},
-    path::Path,
-};
+use std::{io::Cursor, path::Path};
 
 use half::f16;
 use image::{
@@ -87,7 +83,7 @@ impl<X: Texel> Image<X> {
             return Err(failed(&"the name must end in .png, .jpg or .jpeg"));
         };
         let bytes = encode(&self.download()?, kind).map_err(|error| failed(&error))?;
-        replace(path, &bytes).map_err(|error| failed(&error))
+        crate::files::replace(path, &bytes).map_err(|error| failed(&error))
     }
 
     fn download(&self) -> Result<DynamicImage> {
@@ -150,17 +146,4 @@ fn encode(picture: &DynamicImage, kind: ImageFormat) -> ImageResult<Vec<u8>> {
         _ => picture.write_to(&mut bytes, kind)?,
     }
     Ok(bytes.into_inner())
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    // A link keeps pointing at its file, and a file keeps its permissions. A new one gets the usual permissions from
-    // `File::create_new`, where `tempfile` would make it private.
-    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |path| File::create_new(path))?;
-    if let Ok(old) = path.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
 }

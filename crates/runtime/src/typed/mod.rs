@@ -2,6 +2,7 @@
 
 mod array;
 mod buffer;
+mod graph;
 mod image;
 #[cfg(feature = "image-files")]
 mod image_file;
@@ -13,6 +14,7 @@ mod transfer;
 
 pub use array::Array;
 pub use buffer::Buffer;
+pub use graph::Replaceable;
 pub use image::Image;
 pub use optimiser::Optimiser;
 pub use shader::{Parameter, Shader, trace};

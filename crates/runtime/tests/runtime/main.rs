@@ -5,20 +5,29 @@ mod buffers;
 mod cache;
 mod context;
 mod dispatch;
+mod events;
 mod extension;
+mod graphs;
 #[cfg(feature = "image-files")]
 mod image_files;
 mod images;
 mod limits;
 mod probe;
+mod profiles;
 mod streams;
+mod validation;
 
 use std::fmt::Debug;
 
-use umbel_runtime::{Device, Result};
+use umbel_runtime::{Config, Device, Result};
 
 fn device() -> Device {
     probe::Probe::default().open()
+}
+
+fn device_with(options: &[(&str, &str)]) -> Device {
+    let config = Config::new().with("cache_dir", "off");
+    probe::Probe::default().open_with(&options.iter().fold(config, |config, (key, value)| config.with(*key, value)))
 }
 
 /// Asserts that the result is an error whose text has each of `parts`.

@@ -18,6 +18,7 @@ mod grids;
 mod language;
 mod methods;
 mod refusals;
+mod scheduling;
 mod streams;
 mod table;
 mod tapes;
@@ -65,6 +66,7 @@ pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Ou
         grids::add,
         threads::add,
         streams::add,
+        scheduling::add,
         faults::add,
         refusals::add,
         derivatives::add,

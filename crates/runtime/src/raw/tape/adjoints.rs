@@ -29,10 +29,10 @@ struct Usage {
 
 /// An [`umbel_diff::Adjoint`] that is ready to run.
 pub struct Adjoint {
-    pub program: Program,
+    pub program: Arc<Program>,
     pub shadows: Vec<ParamId>,
     pub reads: Vec<bool>,
-    pub log: Option<(Program, Option<u32>)>,
+    pub log: Option<(Arc<Program>, Option<u32>)>,
 }
 
 pub fn is_repeatable(program: &Program) -> Result<bool> {
@@ -95,7 +95,14 @@ fn build(device: &Device, program: &Program, usage: &Usage) -> Result<Adjoint> {
     }
     let adjoint = umbel_diff::adjoint(&kernel, &usage.varied, usage.spread)
         .map_err(|refusal| compile::mistake(&kernel, refusal.site, &refusal.message))?;
-    let log =
-        adjoint.log.map(|log| Program::new(device, log.kernel).map(|program| (program, log.words))).transpose()?;
-    Ok(Adjoint { program: Program::new(device, adjoint.kernel)?, shadows: adjoint.shadows, reads: adjoint.reads, log })
+    let log = adjoint
+        .log
+        .map(|log| Program::new(device, log.kernel).map(|program| (program.into(), log.words)))
+        .transpose()?;
+    Ok(Adjoint {
+        program: Program::new(device, adjoint.kernel)?.into(),
+        shadows: adjoint.shadows,
+        reads: adjoint.reads,
+        log,
+    })
 }

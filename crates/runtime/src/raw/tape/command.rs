@@ -40,7 +40,7 @@ fn threads(size: [u32; 3]) -> usize {
 
 fn launch(
     device: &Device,
-    program: &Program,
+    program: &Arc<Program>,
     size: [u32; 3],
     operands: &[Operand],
     more: &[Argument<'_>],

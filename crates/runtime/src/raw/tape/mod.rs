@@ -15,11 +15,11 @@ use std::{collections::HashMap, fmt, sync::Arc};
 
 use umbel_ir::{Constant, ParamKind};
 
-pub(super) use self::adjoints::Adjoints;
 pub use self::check::{GradientCheck, check_gradient};
+pub(super) use self::{adjoints::Adjoints, operand::Operand};
 use self::{
     command::{Action, Command},
-    operand::{Key, Operand, Twins},
+    operand::{Key, Twins},
     segment::Segment,
 };
 use super::{Argument, Array, Buffer, Element, Shader, shader::Program};

@@ -44,7 +44,7 @@ impl Operand {
     }
 
     /// The elements that it covers, unless it is an image or a constant.
-    fn row(&self) -> Option<&Buffer> {
+    pub fn row(&self) -> Option<&Buffer> {
         match self {
             Self::Value(_, variable) => variable.as_ref(),
             Self::Buffer(buffer) => Some(buffer),
