@@ -2,12 +2,13 @@
 
 mod check;
 mod devices;
+mod inspect;
 
 use std::{io, process::ExitCode};
 
 use clap::Parser;
 
-/// Lists Umbel's devices and checks them.
+/// Lists and checks Umbel's devices, and works on saved kernels.
 #[derive(Parser)]
 #[command(name = "umbel", version)]
 enum Command {
@@ -15,12 +16,18 @@ enum Command {
     Devices(devices::Arguments),
     /// Runs the conformance suite on a device. Exits with 1 if a case fails.
     Check(check::Arguments),
+    /// Describes a saved kernel, or prints its stages for any target.
+    Inspect(inspect::Arguments),
+    /// Adds compiled code to a saved kernel, so that it runs with no LLVM or NVRTC.
+    Precompile(inspect::PrecompileArguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Devices(arguments) => devices::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Precompile(arguments) => inspect::precompile(&arguments),
     };
     outcome.unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, needs no complaint.

@@ -4,12 +4,14 @@ use std::{num::NonZeroUsize, sync::Arc};
 
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 use umbel_backend::{
-    Backend, Buffer, Compiled, Config, Device, DeviceInfo, DeviceKind, Error, Result, Shader, ShaderSource, Stream,
+    Backend, Buffer, Compiled, Compiler, Config, Device, DeviceInfo, DeviceKind, Error, Result, Shader, ShaderSource,
+    Stream,
 };
 use umbel_ir::{Kernel, Op, Scalar, Target};
 
 use crate::{
     abi::MAX_LANES,
+    compiler::{self, CpuCompiler},
     emit,
     isa::Isa,
     link::link,
@@ -45,6 +47,10 @@ impl Backend for Cpu {
         }
         Ok(Arc::new(CpuDevice::new(config)?))
     }
+
+    fn compilers(&self, selector: Option<&str>) -> Result<Vec<Box<dyn Compiler>>> {
+        CpuCompiler::all(selector)
+    }
 }
 
 struct CpuDevice {
@@ -74,21 +80,29 @@ impl CpuDevice {
             return Err(Error::Config(format!("option `threads` must be at most {MOST_THREADS}")));
         }
         let threads = threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let library = llvm::locate()?;
+        // Saved and cached kernels run without LLVM, so only compiling fails for lack of it.
+        let library = llvm::locate().map_or("none".into(), |path| path.display().to_string());
 
-        let machine = Machine { isa, warp_size: lanes.unwrap_or(2 * isa.lanes()), fixed_lanes: lanes.is_some() };
+        let machine = Machine::new(isa, lanes);
         let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
         let name = system.cpus().first().map_or(std::env::consts::ARCH, |cpu| cpu.brand().trim());
         let mut info = DeviceInfo::new("cpu", name, DeviceKind::Cpu, machine.warp_size);
         info.memory = total_memory();
         info.processors = Some(threads as u32);
         info.memory_granularity = 64;
-        info.properties = vec![("isa".into(), isa.name().into()), ("llvm".into(), library.display().to_string())];
+        info.properties = vec![("isa".into(), isa.name().into()), ("llvm".into(), library)];
         Ok(Self { info, target: target(machine), machine, isa, pool: Arc::new(Pool::new(threads)) })
     }
 }
 
-fn target(machine: Machine) -> Target {
+impl Machine {
+    /// `lanes` is the option of that name.
+    pub(crate) fn new(isa: Isa, lanes: Option<u32>) -> Self {
+        Self { isa, warp_size: lanes.unwrap_or(2 * isa.lanes()), fixed_lanes: lanes.is_some() }
+    }
+}
+
+pub(crate) fn target(machine: Machine) -> Target {
     let mut target = Target::default();
     target.native_fast = vec![(Op::Rsqrt, Scalar::F32)];
     target.fuses_mul_add = machine.isa != Isa::Sse2;
@@ -97,7 +111,7 @@ fn target(machine: Machine) -> Target {
 }
 
 /// Compiles a lowered kernel. It need not be for this processor.
-fn compile(kernel: &Kernel, machine: Machine, isa: Isa, with_listings: bool) -> Result<Compiled> {
+pub(crate) fn compile(kernel: &Kernel, machine: Machine, isa: Isa, with_listings: bool) -> Result<Compiled> {
     let (mut text, header) = emit::module(&Plan::new(kernel, machine));
     // Tuning changes the choice and order of instructions, never which processors can run them.
     let tuning = if isa.runs_here() { llvm::host_processor()? } else { "generic".into() };
@@ -129,8 +143,18 @@ impl Device for CpuDevice {
         Some(format!("cpu {} {:?} {}", env!("UMBEL_SOURCE_HASH"), self.machine, self.info.name))
     }
 
+    fn saved_code_tags(&self) -> Vec<String> {
+        let lanes = self.machine.fixed_lanes.then_some(self.machine.warp_size);
+        let sets = Isa::ALL.into_iter().skip_while(|&isa| isa != self.isa).filter(|isa| isa.runs_here());
+        sets.map(|isa| compiler::tag(Machine::new(isa, lanes))).collect()
+    }
+
     fn create_buffer(&self, size: u64) -> Result<Arc<dyn Buffer>> {
         Ok(Arc::new(CpuBuffer::new(size)?))
+    }
+
+    unsafe fn wrap_host_memory(&self, address: usize, size: usize) -> Result<Option<Arc<dyn Buffer>>> {
+        Ok(CpuBuffer::over(address, size).map(|buffer| Arc::new(buffer) as _))
     }
 
     fn compile(&self, kernel: &Kernel, with_listings: bool) -> Result<Compiled> {

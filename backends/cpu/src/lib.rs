@@ -8,6 +8,7 @@
 //! 4. `run` maps the code, and spreads dispatches over a pool of threads.
 
 mod abi;
+mod compiler;
 mod counted;
 mod device;
 mod divergence;

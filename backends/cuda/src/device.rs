@@ -10,6 +10,7 @@ use umbel_ir::{Kernel, Op, Scalar, Target};
 
 use crate::{
     CudaStream,
+    architecture::{self, Architecture},
     driver::{Context, Driver, Gpu},
     memory::Pool,
     nvrtc::Compiler,
@@ -19,7 +20,9 @@ use crate::{
 };
 
 /// Barriers and warp operations rely on threads being scheduled one by one, which came with compute capability 7.0.
-const OLDEST_CAPABILITY: u32 = 70;
+pub(crate) const OLDEST_CAPABILITY: u32 = 70;
+/// The bytes of a thread's local arrays. The driver sets this much aside for every thread that the GPU can hold.
+pub(crate) const LOCAL_SIZE: u32 = 32 << 10;
 
 /// NVIDIA's GPUs, as `cuda` and `cuda:N`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,7 +35,10 @@ impl Backend for CudaBackend {
 
     fn devices(&self) -> Result<Vec<DeviceInfo>> {
         let driver = Driver::start()?;
-        let info = |ordinal| Ok(describe(driver, driver.gpu(ordinal)?)?.0);
+        let info = |ordinal| {
+            let (info, _, compiler) = describe(driver, driver.gpu(ordinal)?)?;
+            compiler.map(|_| info)
+        };
         let usable: Vec<_> = (0..driver.device_count).flat_map(info).collect();
         if usable.is_empty() { Ok(vec![info(0)?]) } else { Ok(usable) }
     }
@@ -45,13 +51,18 @@ impl Backend for CudaBackend {
         })?;
         let driver = Driver::start()?;
         let gpu = driver.gpu(ordinal)?;
-        let (info, compiler) = describe(driver, gpu)?;
+        let (info, capability, compiler) = describe(driver, gpu)?;
         let pool = Pool::new(&Context::retain(gpu)?)?;
-        Ok(Arc::new(CudaDevice { info, target: target(), compiler, pool, spare: SparePages::default() }))
+        Ok(Arc::new(CudaDevice { info, target: target(), capability, compiler, pool, spare: SparePages::default() }))
+    }
+
+    fn compilers(&self, selector: Option<&str>) -> Result<Vec<Box<dyn umbel_backend::Compiler>>> {
+        Ok(vec![Box::new(Architecture::named(selector)?)])
     }
 }
 
-fn describe(driver: Driver, gpu: Gpu) -> Result<(DeviceInfo, Compiler)> {
+/// Also gives the compute capability, and NVRTC or why there is none. Saved kernels run without it.
+fn describe(driver: Driver, gpu: Gpu) -> Result<(DeviceInfo, u32, Result<Compiler>)> {
     let name = gpu.name()?;
     let major = gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
@@ -61,7 +72,8 @@ fn describe(driver: Driver, gpu: Gpu) -> Result<(DeviceInfo, Compiler)> {
     } else if gpu.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
         return lacking("has no memory pools under this driver, and `cuda` needs them");
     }
-    let compiler = Compiler::for_gpu(major * 10 + minor, driver.version)?;
+    let compiler = Compiler::for_gpu(major * 10 + minor, driver.version);
+    let nvrtc = compiler.as_ref().ok().map(|compiler| compiler.nvrtc.version);
     let is_integrated = gpu.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     let kind = if is_integrated { DeviceKind::IntegratedGpu } else { DeviceKind::DiscreteGpu };
     let warp_size = gpu.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
@@ -74,17 +86,24 @@ fn describe(driver: Driver, gpu: Gpu) -> Result<(DeviceInfo, Compiler)> {
     let limits = &mut info.limits;
     (limits.buffer_size, limits.binding_size) = (memory, memory);
     // Values and pointers share a launch's parameters: 4,096 bytes, and 32,764 from CUDA 12.1.
-    let is_roomy = driver.version.min(compiler.nvrtc.version) >= (12, 1);
+    let is_roomy = driver.version.min(nvrtc.unwrap_or(driver.version)) >= (12, 1);
     (limits.argument_size, limits.resources) = if is_roomy { (24 << 10, 1000) } else { (3 << 10, 120) };
     limits.block_threads = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
     limits.block_size = MAX_BLOCK;
     limits.shared_size = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-    // The driver sets this much aside for every thread that the GPU can hold.
-    limits.local_size = 32 << 10;
-    let versions =
-        [("compute capability", (major, minor)), ("driver", driver.version), ("nvrtc", compiler.nvrtc.version)];
-    info.properties = versions.map(|(name, (major, minor))| (name.into(), format!("{major}.{minor}"))).into();
-    Ok((info, compiler))
+    limits.local_size = LOCAL_SIZE;
+    let versions = [("compute capability", Some((major, minor))), ("driver", Some(driver.version)), ("nvrtc", nvrtc)];
+    let text = |version: Option<(u32, u32)>| version.map_or("none".into(), |(major, minor)| format!("{major}.{minor}"));
+    info.properties = versions.map(|(name, version)| (name.into(), text(version))).into();
+    Ok((info, major * 10 + minor, compiler))
+}
+
+pub(crate) fn compile(compiler: &Compiler, kernel: &Kernel, with_listings: bool) -> Result<Compiled> {
+    let source = source::generate(kernel)?;
+    let output = compiler.compile(&source.text, &source.options)?;
+    let mut code = postcard::to_stdvec(&source.interface).map_err(|error| Error::Internal(error.to_string()))?;
+    code.extend(output.image);
+    Ok(Compiled { code, listings: if with_listings { vec![("cu", source.text), ("ptx", output.ptx)] } else { vec![] } })
 }
 
 /// How kernels are lowered for every CUDA device, and for export.
@@ -116,9 +135,16 @@ pub fn export_ptx(kernel: &Kernel, capability: u32) -> Result<String> {
 pub struct CudaDevice {
     info: DeviceInfo,
     target: Target,
-    pub(crate) compiler: Compiler,
+    capability: u32,
+    compiler: Result<Compiler>,
     pub(crate) pool: Arc<Pool>,
     spare: SparePages,
+}
+
+impl CudaDevice {
+    pub(crate) fn compiler(&self) -> Result<&Compiler> {
+        self.compiler.as_ref().map_err(Error::clone)
+    }
 }
 
 impl Device for CudaDevice {
@@ -131,23 +157,24 @@ impl Device for CudaDevice {
     }
 
     fn fingerprint(&self) -> Option<String> {
-        let Compiler { nvrtc, architecture } = &self.compiler;
+        let Compiler { nvrtc, architecture } = self.compiler().ok()?;
         Some(format!("cuda {} {architecture} {:?} {}", env!("UMBEL_SOURCE_HASH"), nvrtc.version, self.info.name))
+    }
+
+    fn saved_code_tags(&self) -> Vec<String> {
+        architecture::tags(self.capability)
     }
 
     fn create_buffer(&self, size: u64) -> Result<Arc<dyn Buffer>> {
         Ok(Arc::new(self.pool.allocate(size)?))
     }
 
+    unsafe fn wrap_device_memory(&self, address: u64, _size: u64) -> Result<Arc<dyn Buffer>> {
+        Ok(Arc::new(self.pool.adopt(address)))
+    }
+
     fn compile(&self, kernel: &Kernel, with_listings: bool) -> Result<Compiled> {
-        let source = source::generate(kernel)?;
-        let output = self.compiler.compile(&source.text, &source.options)?;
-        let mut code = postcard::to_stdvec(&source.interface).map_err(|error| Error::Internal(error.to_string()))?;
-        code.extend(output.image);
-        Ok(Compiled {
-            code,
-            listings: if with_listings { vec![("cu", source.text), ("ptx", output.ptx)] } else { vec![] },
-        })
+        compile(self.compiler()?, kernel, with_listings)
     }
 
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>> {

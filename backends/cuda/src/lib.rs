@@ -8,6 +8,7 @@
 //! - **A stream is several of the driver's** (`lanes.rs`), over which independent commands are spread.
 //! - **The primary context** is current only during a call, and the thread's own is put back afterwards.
 
+mod architecture;
 mod device;
 mod driver;
 mod graph;

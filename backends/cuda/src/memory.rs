@@ -89,11 +89,16 @@ impl Pool {
             return Err(Error::OutOfMemory { bytes });
         }
         check("cuMemAllocFromPoolAsync", status)?;
-        let buffer = CudaBuffer { pool: self.clone(), address, users: Users::default() };
+        let buffer = CudaBuffer { pool: self.clone(), address, users: Users::default(), is_foreign: false };
         // SAFETY: these are the bytes just allocated on this stream.
         unsafe { call!(cuMemsetD8Async(address, 0, size, stream))? };
         self.allocating.synchronize()?;
         Ok(buffer)
+    }
+
+    /// Another library's memory, which that library frees.
+    pub fn adopt(self: &Arc<Self>, address: sys::CUdeviceptr) -> CudaBuffer {
+        CudaBuffer { pool: self.clone(), address, users: Users::default(), is_foreign: true }
     }
 }
 
@@ -112,6 +117,7 @@ pub(crate) struct CudaBuffer {
     pool: Arc<Pool>,
     pub address: sys::CUdeviceptr,
     users: Users,
+    is_foreign: bool,
 }
 
 impl CudaBuffer {
@@ -140,6 +146,9 @@ impl Buffer for CudaBuffer {
 
 impl Drop for CudaBuffer {
     fn drop(&mut self) {
+        if self.is_foreign {
+            return;
+        }
         let freeing = &self.pool.freeing;
         self.pool.context.clean_up(|| {
             self.users.for_each(|user| freeing.follow(&user))?;

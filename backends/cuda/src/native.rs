@@ -53,7 +53,7 @@ pub struct NativeKernel {
 impl NativeKernel {
     /// The `extern "C" __global__` function `name`, compiled with NVRTC's defaults and then `options`.
     pub fn from_source(device: &CudaDevice, source: &str, name: &str, options: &[&str]) -> Result<Self> {
-        let image = device.compiler.compile(source, options).map_err(blame_the_code)?.image;
+        let image = device.compiler()?.compile(source, options).map_err(blame_the_code)?.image;
         // SAFETY: NVRTC has just made it.
         Self::new(device, unsafe { Module::load(&device.pool.context, &image)? }, name)
     }

@@ -7,7 +7,7 @@ use umbel_backend::{
 };
 use umbel_ir::{Kernel, Target};
 
-use crate::{memory::HostBuffer, program::Program, stream::Queue};
+use crate::{memory::HostBuffer, program::Program, sanitizer::Checks, stream::Queue};
 
 const NAME: &str = "reference";
 const DEFAULT_WARP_SIZE: u32 = 32;
@@ -33,7 +33,7 @@ impl Backend for ReferenceBackend {
         if let Some(selector) = selector {
             return Err(Error::Config(format!("there is no `{NAME}:{selector}`; the only such device is `{NAME}`")));
         }
-        config.expect_only(&["warp_size", "lowered"])?;
+        config.expect_only(&["warp_size", "lowered", "validate", "find_nans"])?;
         let warp_size = config.get("warp_size")?.unwrap_or(DEFAULT_WARP_SIZE);
         if !warp_size.is_power_of_two() || warp_size > 64 {
             return Err(Error::Config(format!("option `warp_size` is a power of two up to 64, not {warp_size}")));
@@ -41,13 +41,16 @@ impl Backend for ReferenceBackend {
         let mut target = Target::default();
         target.interprets = !config.get("lowered")?.unwrap_or(false);
         target.warp_size = Some(warp_size);
-        Ok(Arc::new(Interpreter { info: describe(warp_size), target }))
+        let nans = config.get("find_nans")?.unwrap_or(true);
+        let checks = config.get("validate")?.unwrap_or(false).then_some(Checks { nans });
+        Ok(Arc::new(Interpreter { info: describe(warp_size), target, checks }))
     }
 }
 
 struct Interpreter {
     info: DeviceInfo,
     target: Target,
+    checks: Option<Checks>,
 }
 
 /// A kernel that is ready to interpret.
@@ -93,7 +96,7 @@ impl Device for Interpreter {
             .parse()
             .map_err(|error| Error::Internal(format!("the kernel's text cannot be read back: {error}")))?;
         let program = Program::new(&kernel, self.info.warp_size, !self.target.interprets)?;
-        Ok(Arc::new(Script { program, source }))
+        Ok(Arc::new(Script { program: Program { checks: self.checks, ..program }, source }))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

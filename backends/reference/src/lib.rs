@@ -6,6 +6,8 @@
 //! | Option | |
 //! | --- | --- |
 //! | `warp_size` | a power of two up to 64; 32 by default |
+//! | `validate` | with `true` the sanitizer watches each dispatch for races, divergent barriers and NaNs |
+//! | `find_nans` | with `false` the sanitizer lets NaNs pass |
 //! | `lowered` | with `true` it asks for every lowering and runs the result, to test the passes on their own. Code that breaks a promise of the lowered form is then an error |
 
 mod arithmetic;
@@ -14,6 +16,7 @@ mod machine;
 mod memory;
 mod pixel;
 mod program;
+mod sanitizer;
 mod stream;
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,7 @@ use crate::{
     memory::{Memory, Span},
     pixel,
     program::{Program, Step, Update},
+    sanitizer::{Sanitizer, Scene},
 };
 
 /// The threads in a batch that is not a block, and the bytes of registers and locals that it should stay under.
@@ -66,10 +67,12 @@ pub fn run(
         active: Vec::new(),
         ahead: BTreeMap::new(),
         barrier: None,
+        sanitizer: program.checks.map(|checks| Box::new(Sanitizer::new(program, checks))),
     };
     if let Some(shape) = program.block {
         for block in grid([0, 1, 2].map(|axis| size[axis].div_ceil(shape[axis]))) {
             machine.memory.clear_shared();
+            machine.sanitizer.iter_mut().for_each(|sanitizer| sanitizer.start_block());
             for (slot, thread) in grid(shape).enumerate() {
                 let id = [0, 1, 2].map(|axis| (block[axis] * shape[axis]).saturating_add(thread[axis]));
                 if (0..3).all(|axis| id[axis] < size[axis]) {
@@ -108,6 +111,7 @@ struct Machine<'a> {
     ahead: BTreeMap<usize, Vec<Slot>>,
     /// A barrier's step, and the threads that wait there.
     barrier: Option<(usize, Vec<Slot>)>,
+    sanitizer: Option<Box<Sanitizer>>,
 }
 
 impl Machine<'_> {
@@ -119,12 +123,37 @@ impl Machine<'_> {
     /// Runs the started threads to their end.
     fn batch(&mut self) -> Result<(), Stop> {
         self.at = 0;
+        if let Some(mut sanitizer) = self.sanitizer.take() {
+            self.watched(&mut sanitizer)?;
+            self.sanitizer = Some(sanitizer);
+        }
         while !self.active.is_empty() {
             let (step, site) = &self.program.steps[self.at];
             self.at += 1;
             self.step(step).map_err(|halt| self.explain(halt, *site))?;
         }
         if (self.cancelled)() { Err(Stop::Error(Error::Cancelled)) } else { Ok(()) }
+    }
+
+    /// As the loop in `batch`, with the sanitizer looking on.
+    fn watched(&mut self, sanitizer: &mut Sanitizer) -> Result<(), Stop> {
+        while !self.active.is_empty() {
+            let (at, (step, site)) = (self.at, &self.program.steps[self.at]);
+            let is_waiting = self.barrier.is_some() || matches!(step, Step::Barrier);
+            sanitizer.before(&self.scene(), at)?;
+            self.at += 1;
+            self.step(step).map_err(|halt| self.explain(halt, *site))?;
+            sanitizer.after(&self.scene(), at)?;
+            if is_waiting && self.barrier.is_none() {
+                sanitizer.pass_barrier();
+            }
+        }
+        Ok(())
+    }
+
+    fn scene(&self) -> Scene<'_> {
+        let Self { program, registers, memory, ids, active, barrier, .. } = self;
+        Scene { program, registers, memory, ids, active, barrier: barrier.as_ref() }
     }
 
     fn explain(&self, halt: Halt, site: Site) -> Stop {

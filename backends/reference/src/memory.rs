@@ -6,7 +6,7 @@ use std::{
 };
 
 use umbel_backend::{Buffer, Error};
-use umbel_ir::{Constant, Descriptor, FaultKind, Format, Param, ParamKind, Scalar};
+use umbel_ir::{Constant, Descriptor, FaultKind, Format, Param, ParamId, ParamKind, Scalar};
 
 use crate::{
     arithmetic::{Registers, Slot},
@@ -126,6 +126,17 @@ impl<'a> Memory<'a> {
 
     pub fn clear_locals(&mut self, range: Range<usize>, slot: Slot) {
         self.locals[slot * self.program.locals_size..][range].fill(0);
+    }
+
+    /// Which of the dispatch's buffers a resource lies in, if any argument may write that buffer.
+    pub fn written_buffer(&self, param: ParamId) -> Option<usize> {
+        Some(self.views[param.index()].guard).filter(|&guard| matches!(self.guards[guard], Guard::Write(_)))
+    }
+
+    /// The index in a resource's bound range of the element that holds a position.
+    pub fn element_at(&self, param: ParamId, position: usize) -> u32 {
+        let view = &self.views[param.index()];
+        ((position - view.range.start) / view.element_size) as u32
     }
 
     /// The format of the image that an address is in.

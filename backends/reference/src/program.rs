@@ -13,6 +13,8 @@ use umbel_ir::{
     ParamId, Place, Region, Root, Scalar, Site, Table, Value, Var, Variable, WarpOp,
 };
 
+use crate::sanitizer::Checks;
+
 /// The most bytes that the registers and locals of one block may take.
 const MAX_BLOCK_STATE: u64 = 1 << 31;
 
@@ -142,6 +144,8 @@ pub struct Program {
     pub warp_size: u32,
     /// Whether the kernel is in the lowered form.
     pub lowered: bool,
+    /// What the sanitizer looks for, if it is on.
+    pub checks: Option<Checks>,
 }
 
 impl Program {

@@ -106,6 +106,32 @@ impl Abilities {
         }
     }
 
+    /// Those of a desktop GPU on this API.
+    pub fn typical(api: Backend) -> Self {
+        let controls =
+            FloatControls { keeps_specials: [true; 2], keeps_subnormals: [false; 2], rounds_to_even: [true; 2] };
+        Self {
+            dialect: api,
+            features: match api {
+                Backend::Metal => StandIn::Metal.features(),
+                Backend::Dx12 => StandIn::Dx12.features(),
+                _ => FEATURES,
+            },
+            limits: wgpu::Limits {
+                max_compute_invocations_per_workgroup: 1024,
+                max_compute_workgroup_size_x: 1024,
+                max_compute_workgroup_size_y: 1024,
+                max_compute_workgroup_storage_size: 32 << 10,
+                max_immediate_size: 128,
+                max_storage_textures_per_shader_stage: 16,
+                ..wgpu::Limits::default()
+            },
+            float_controls: (api == Backend::Vulkan).then_some(controls),
+            warp_sizes: [32; 2],
+            is_software: false,
+        }
+    }
+
     pub fn has(&self, features: Features) -> bool {
         self.features.contains(features)
     }

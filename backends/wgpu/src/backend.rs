@@ -2,11 +2,12 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use umbel_backend::{Backend, Config, DeviceInfo, Error, Result};
+use umbel_backend::{Backend, Compiler, Config, DeviceInfo, Error, Result};
 
 use crate::{
     abilities::{Abilities, FEATURES, StandIn},
     device::Device,
+    typical::Typical,
 };
 
 /// One of the three graphics APIs, as a back end. Making one loads no driver.
@@ -92,6 +93,18 @@ impl Backend for Api {
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .map_err(|error| Error::Unavailable(format!("`{}` cannot be opened: {error}", info.name)))?;
         Ok(Arc::new(Device::over(info.id.clone(), adapter, (&device, &queue), stand_in)?))
+    }
+
+    fn compilers(&self, selector: Option<&str>) -> Result<Vec<Box<dyn Compiler>>> {
+        if selector.is_some() {
+            return Ok(vec![Box::new(self.create_device(selector, &Config::default())?)]);
+        }
+        let api = match self {
+            Self::Vulkan => wgpu::Backend::Vulkan,
+            Self::Metal => wgpu::Backend::Metal,
+            Self::Dx12 => wgpu::Backend::Dx12,
+        };
+        Ok(vec![Box::new(Typical::new(self.name(), api))])
     }
 }
 

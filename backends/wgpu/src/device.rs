@@ -140,4 +140,8 @@ impl backend::Device for Device {
     fn create_stream(&self) -> Result<Box<dyn backend::Stream>> {
         Ok(Box::new(Stream::new(self.queue.clone())?))
     }
+
+    fn native_handle(&self) -> Option<u64> {
+        crate::native::device(&self.gpu().device)
+    }
 }

@@ -9,8 +9,10 @@ mod compile;
 mod device;
 mod gpu;
 pub mod interop;
+mod native;
 mod resource;
 mod run;
+mod typical;
 
 pub use backend::Api;
 pub use wgpu;

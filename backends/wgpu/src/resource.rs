@@ -26,7 +26,11 @@ pub(crate) struct Buffer {
     pub identity: Identity,
 }
 
-impl umbel_backend::Buffer for Buffer {}
+impl umbel_backend::Buffer for Buffer {
+    fn native_handle(&self) -> Option<u64> {
+        crate::native::buffer(&self.raw)
+    }
+}
 
 impl Buffer {
     pub fn new(gpu: &Gpu, groups: &Arc<BindGroups>, size: u64) -> Result<Self> {
@@ -43,7 +47,11 @@ pub(crate) struct Image {
     pub identity: Identity,
 }
 
-impl umbel_backend::Image for Image {}
+impl umbel_backend::Image for Image {
+    fn native_handle(&self) -> Option<u64> {
+        crate::native::texture(&self.raw)
+    }
+}
 
 impl Image {
     /// The first mip level of a texture with this shape.

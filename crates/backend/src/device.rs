@@ -4,7 +4,7 @@ use std::{any::Any, collections::BTreeMap, str::FromStr, sync::Arc};
 
 use umbel_ir::{Format, Kernel, Param, Position, Target};
 
-use crate::{DeviceInfo, Error, Result, Stream};
+use crate::{Compiler, DeviceInfo, Error, Result, Stage, Stream};
 
 /// A back end's own options, as text by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,6 +39,12 @@ pub trait Backend: Send + Sync {
 
     /// Opens a device. `selector` is the part of its name after the colon.
     fn create_device(&self, selector: Option<&str>, config: &Config) -> Result<Arc<dyn Device>>;
+
+    /// The compilers that a target's name stands for, the best for this machine first. `selector` is the part of the
+    /// name after the colon. By default a target is a device of this machine.
+    fn compilers(&self, selector: Option<&str>) -> Result<Vec<Box<dyn Compiler>>> {
+        Ok(vec![Box::new(self.create_device(selector, &Config::default())?)])
+    }
 }
 
 /// Device memory.
@@ -50,7 +56,12 @@ pub trait Buffer: Any + Send + Sync {
 }
 
 /// An image of the platform's own kind.
-pub trait Image: Any + Send + Sync {}
+pub trait Image: Any + Send + Sync {
+    /// The platform's own handle.
+    fn native_handle(&self) -> Option<u64> {
+        None
+    }
+}
 
 /// A kernel that is ready to run.
 pub trait Shader: Any + Send + Sync {
@@ -91,6 +102,13 @@ pub struct Compiled {
     pub listings: Vec<(&'static str, String)>,
 }
 
+impl Compiled {
+    /// Its listings.
+    pub fn into_stages(self) -> Vec<Stage> {
+        self.listings.into_iter().map(|(name, text)| Stage::new(name, text)).collect()
+    }
+}
+
 /// One open device.
 pub trait Device: Any + Send + Sync {
     /// Its description.
@@ -103,8 +121,31 @@ pub trait Device: Any + Send + Sync {
     /// `None` keeps its code out of the cache.
     fn fingerprint(&self) -> Option<String>;
 
+    /// The [tags](Compiler::tag) of the code from other machines that it can load, the fastest first.
+    fn saved_code_tags(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// `size` bytes of zeros, aligned for any element and ready for every stream. `size` may be 0.
     fn create_buffer(&self, size: u64) -> Result<Arc<dyn Buffer>>;
+
+    /// A buffer over the host's memory, or `None` if kernels cannot use those bytes where they are.
+    ///
+    /// # Safety
+    ///
+    /// The bytes are initialised, aligned for their elements, and left to the buffer while a command uses it.
+    unsafe fn wrap_host_memory(&self, _address: usize, _size: usize) -> Result<Option<Arc<dyn Buffer>>> {
+        Ok(None)
+    }
+
+    /// A buffer over memory that another library allocated on the device.
+    ///
+    /// # Safety
+    ///
+    /// As for [`wrap_host_memory`](Self::wrap_host_memory), and the address is one of this device's.
+    unsafe fn wrap_device_memory(&self, _address: u64, _size: u64) -> Result<Arc<dyn Buffer>> {
+        Err(Error::unsupported("this device's memory has no addresses to wrap"))
+    }
 
     /// An image of zeros. With `None` the runtime packs the rows in a buffer, and kernels are lowered to match.
     fn create_image(&self, _shape: ImageShape) -> Result<Option<Arc<dyn Image>>> {
@@ -118,7 +159,8 @@ pub trait Device: Any + Send + Sync {
     ///
     /// # Safety
     ///
-    /// `code` came from `compile`, on a device with this fingerprint, of a kernel that `source` describes.
+    /// `code` came from `compile`, on a device with this fingerprint or from a compiler with one of its tags, of a
+    /// kernel that `source` describes.
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>>;
 
     /// A new stream.

@@ -7,11 +7,13 @@
 //! queued commands keep their resources and shaders alive.
 
 mod command;
+mod compiler;
 mod device;
 mod error;
 mod info;
 
 pub use command::{Binding, Command, Dispatch, Fault, GraphCache, Order, Stream, Timing};
+pub use compiler::{Compiler, Stage};
 pub use device::{Backend, Buffer, Compiled, Config, Device, Image, ImageShape, Shader, ShaderSource};
 pub use error::{Error, Result};
 pub use info::{DeviceInfo, DeviceKind, Limits};

@@ -1,6 +1,6 @@
 //! Why a thread was stopped.
 
-use crate::ParamId;
+use crate::{Hazard, ParamId};
 
 /// A kind of fault. Each comes with two integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +14,8 @@ pub enum FaultKind {
         /// Whether the access would have changed the resource.
         write: bool,
     },
+    /// What the sanitizer found. No instruction checks for it.
+    Hazard(Hazard),
     /// An index past an array of fixed length. The values are the index and the length.
     Index,
     /// An integer division or remainder by zero.
@@ -31,6 +33,7 @@ impl FaultKind {
     pub fn code(self) -> u32 {
         match self {
             Self::Bounds { param, axis, write } => 1 | u32::from(write) << 8 | u32::from(axis) << 9 | param.0 << 12,
+            Self::Hazard(_) => 0xff,
             Self::Index => 2,
             Self::DivideByZero => 3,
             Self::DivergentBarrier => 4,

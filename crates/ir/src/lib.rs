@@ -27,6 +27,7 @@ mod builder;
 mod eval;
 mod fault;
 mod format;
+mod hazard;
 mod inst;
 mod kernel;
 mod layout;
@@ -42,6 +43,7 @@ pub use arguments::{ArgumentLayout, Descriptor};
 pub use builder::Builder;
 pub use fault::FaultKind;
 pub use format::{Encoding, Format};
+pub use hazard::{Hazard, Touch, Witness};
 pub use inst::{
     AtomicOp, Coords, Exit, Id, Index, Inst, InstKind, Label, Place, Region, Root, Value, Values, Var, Vars, WarpOp,
 };

@@ -45,3 +45,18 @@ pub enum Gap {
     /// Comparisons, `min` and `max` may assume that no float is NaN.
     Nans,
 }
+
+impl Gap {
+    /// Every gap. A plugin can name only these.
+    pub const ALL: &[Gap] = &[
+        Self::ExactTexels,
+        Self::NarrowTypes,
+        Self::Warps,
+        Self::WideWarps,
+        Self::RoundedDivision,
+        Self::DoubleRounding,
+        Self::WideBitCounts,
+        Self::SaturatingCasts,
+        Self::Nans,
+    ];
+}

@@ -50,7 +50,7 @@ impl Key {
 }
 
 /// What lowering and compiling a kernel gave.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {
     pub axes: [u8; 3],
     pub code: Vec<u8>,

@@ -7,7 +7,7 @@ use umbel_ir::{Kernel, Site, Target};
 use umbel_lower::Lowered;
 
 use crate::{
-    Device, Error, Result,
+    Device, DeviceInfo, Error, Result,
     cache::{Entry, Key},
     limits,
 };
@@ -43,13 +43,17 @@ pub(crate) fn verify(kernel: &Kernel) -> Result<()> {
 
 /// Lowers a verified kernel for the device, and checks the limits that only then can be.
 pub(crate) fn lower(device: &Device, kernel: &Kernel) -> Result<Lowered> {
-    let target = device.0.backend.target();
+    lower_for(device.info(), device.0.backend.target(), kernel)
+}
+
+/// As [`lower`], for a device that need not be open.
+pub(crate) fn lower_for(info: &DeviceInfo, target: &Target, kernel: &Kernel) -> Result<Lowered> {
     let lowered = if target.interprets {
         Lowered { kernel: kernel.clone(), axes: [0, 1, 2] }
     } else {
         umbel_lower::lower(kernel, target).map_err(|error| mistake(kernel, error.site, &error.message))?
     };
-    limits::check_locals(device.info(), &lowered.kernel)?;
+    limits::check_locals(info, &lowered.kernel)?;
     Ok(lowered)
 }
 
@@ -68,22 +72,37 @@ pub fn with_lowered<T: Send>(
     })
 }
 
-/// The shader for a verified kernel whose parameters are fitted to its arguments.
-pub(crate) fn build(device: &Device, kernel: &Kernel) -> Result<Arc<dyn backend::Shader>> {
-    let (backend, settings) = (&device.0.backend, &device.0.settings);
-    let load = |entry: &Entry| {
-        let (name, params, positions) = (kernel.name().into(), kernel.params.clone(), kernel.positions.clone());
-        // SAFETY: the code was compiled from this kernel, either just now or for a checksummed entry whose key covers
-        // the kernel and the device's fingerprint.
-        unsafe { backend.load(&entry.code, Arc::new(ShaderSource { name, params, positions, axes: entry.axes })) }
-    };
-    let refusal = |error| match error {
+/// A back end's error about a kernel, with the user's line.
+pub(crate) fn refusal(kernel: &Kernel, error: backend::Error) -> Error {
+    match error {
         backend::Error::Unsupported { message, site } => Error::Unsupported {
             message: format!("kernel `{}`: {message}", kernel.name()),
             position: position(kernel, site.unwrap_or_default()),
         },
         other => other.into(),
-    };
+    }
+}
+
+/// # Safety
+///
+/// The entry was compiled from this kernel, or from a variant of it that assumes less, and the device can load it.
+pub(crate) unsafe fn load(
+    device: &Device,
+    kernel: &Kernel,
+    entry: &Entry,
+) -> backend::Result<Arc<dyn backend::Shader>> {
+    let (name, params, positions) = (kernel.name().into(), kernel.params.clone(), kernel.positions.clone());
+    // SAFETY: the caller's promise.
+    unsafe { device.0.backend.load(&entry.code, Arc::new(ShaderSource { name, params, positions, axes: entry.axes })) }
+}
+
+/// The shader for a verified kernel whose parameters are fitted to its arguments.
+pub(crate) fn build(device: &Device, kernel: &Kernel) -> Result<Arc<dyn backend::Shader>> {
+    let (backend, settings) = (&device.0.backend, &device.0.settings);
+    // SAFETY: the code was compiled from this kernel, either just now or for a checksummed entry whose key covers the
+    // kernel and the device's fingerprint.
+    let load = |entry: &Entry| unsafe { load(device, kernel, entry) };
+    let refusal = |error| refusal(kernel, error);
     let fingerprint = backend.fingerprint();
     let key = || {
         let compiler = (env!("CARGO_PKG_VERSION"), umbel_ir::SOURCE_HASH, umbel_lower::SOURCE_HASH);

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, env, fmt, sync::Arc};
 
-use umbel_backend::Backend;
+use umbel_backend::{Backend, Compiler};
 
 use crate::{Config, Device, DeviceInfo, Error, Result};
 
@@ -58,15 +58,27 @@ impl Context {
 
     /// Opens a device by a name such as `cpu` or `cuda:1`. No other back end is touched.
     pub fn create_device(&self, name: &str, config: &Config) -> Result<Device> {
+        let (backend, selector) = self.find(name, "device")?;
+        let (settings, rest) = config.split()?;
+        Device::over(backend.create_device(selector, &rest)?, settings)
+    }
+
+    /// The compilers for a target such as `cpu` or `cuda:sm_90`.
+    pub(crate) fn compilers(&self, target: &str) -> Result<Vec<Box<dyn Compiler>>> {
+        let (backend, selector) = self.find(target, "target")?;
+        Ok(backend.compilers(selector)?)
+    }
+
+    /// The back end of a device's or a target's name, and the part of the name after any colon.
+    fn find<'a>(&self, name: &'a str, what: &str) -> Result<(Arc<dyn Backend>, Option<&'a str>)> {
         let (family, selector) = name.split_once(':').map_or((name, None), |(family, rest)| (family, Some(rest)));
         let Some(backend) = self.backends.iter().find(|backend| backend.name() == family) else {
             return Err(Error::Unavailable(format!(
-                "there is no device `{name}`; the back ends are {:?}",
+                "there is no {what} `{name}`; the back ends are {:?}",
                 self.names()
             )));
         };
-        let (settings, rest) = config.split()?;
-        Device::over(backend.create_device(selector, &rest)?, settings)
+        Ok((backend.clone(), selector))
     }
 
     /// Opens the device that `UMBEL_DEVICE` names, or else the first that opens in the order of

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use umbel_backend as backend;
-use umbel_ir::{FaultKind, Param, ParamKind, Position};
+use umbel_ir::{FaultKind, Hazard, Param, ParamKind, Position, Touch, Witness};
 
 use crate::Error;
 
@@ -17,6 +17,9 @@ pub struct Fault {
     pub position: Position,
     /// The thread's `dispatch_id()`.
     pub thread: [u32; 3],
+    /// For what the sanitizer finds, a second position and the thread that was there: the other side of a race, where a
+    /// thread went instead of a barrier, or where a NaN got out.
+    pub other: Option<(Position, [u32; 3])>,
     /// Why it was stopped.
     #[doc(hidden)]
     pub kind: FaultKind,
@@ -29,21 +32,29 @@ pub struct Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { kernel, deed, position, thread: [x, y, z], .. } = self;
-        write!(f, "kernel `{kernel}` {deed}\n  at {position}, in thread ({x}, {y}, {z})")
+        write!(f, "kernel `{kernel}` {deed}\n  at {position}, in thread ({x}, {y}, {z})")?;
+        let Some((position, [x, y, z])) = &self.other else { return Ok(()) };
+        write!(f, "\n  {} at {position}, in thread ({x}, {y}, {z})", other_deed(self.kind))
     }
 }
 
 impl From<backend::Fault> for Error {
     fn from(fault: backend::Fault) -> Self {
         let backend::Fault { source, kind, site, values, .. } = &fault;
-        let mut thread = [0; 3];
-        for (axis, id) in source.axes.into_iter().zip(fault.thread) {
-            thread[usize::from(axis)] = id;
-        }
+        let place = |Witness { site, thread: ids }| {
+            let mut thread = [0; 3];
+            for (axis, id) in source.axes.into_iter().zip(ids) {
+                thread[usize::from(axis)] = id;
+            }
+            (source.positions.get(site.index()).unwrap_or(&source.positions[0]).clone(), thread)
+        };
+        let (position, thread) = place(Witness { site: *site, thread: fault.thread });
+        let has_witness = matches!(kind, FaultKind::Hazard(_) | FaultKind::DivergentBarrier);
         Self::Fault(Box::new(Fault {
             kernel: source.name.clone(),
-            position: source.positions.get(site.index()).unwrap_or(&source.positions[0]).clone(),
+            position,
             thread,
+            other: Witness::from_values(*values).filter(|_| has_witness).map(place),
             kind: *kind,
             values: *values,
             deed: deed(*kind, *values, &source.params),
@@ -68,10 +79,39 @@ fn deed(kind: FaultKind, [index, len]: [u64; 2], params: &[Param]) -> String {
                 None => format!("{verb} index {index} of a resource that has {elements}"),
             }
         }
+        FaultKind::Hazard(hazard) => hazard_deed(hazard, params),
         FaultKind::Index => format!("used index {index} in an array of {elements}"),
         FaultKind::DivideByZero => "divided an integer by zero".into(),
         FaultKind::DivergentBarrier => "reached different barriers in threads of one block".into(),
         FaultKind::ZeroStep => "gave a range a step of zero".into(),
         FaultKind::Rounds => format!("ran more than {index} rounds of a loop, which reverse mode cannot count"),
+    }
+}
+
+fn hazard_deed(hazard: Hazard, params: &[Param]) -> String {
+    match hazard {
+        Hazard::Race { place, touches: [touch, _] } => {
+            let verb = ["read", "wrote", "atomically changed"][touch as usize];
+            let memory = match place.and_then(|(param, index)| Some((params.get(param.index())?, index))) {
+                Some((Param { name, kind: ParamKind::Buffer(_), .. }, index)) => format!("index {index} of `{name}`"),
+                Some((Param { name, .. }, _)) => format!("an element of `{name}`"),
+                None => "shared memory".into(),
+            };
+            format!("has a data race: it {verb} {memory}")
+        }
+        Hazard::SkippedBarrier => "waits at a barrier that another thread of the block skipped".into(),
+        Hazard::Nan(op) => format!("made a NaN in `{}`", op.name()),
+    }
+}
+
+/// What a fault's second thread did.
+fn other_deed(kind: FaultKind) -> &'static str {
+    match kind {
+        FaultKind::Hazard(Hazard::Race { touches: [_, Touch::Read], .. }) => "which was also read",
+        FaultKind::Hazard(Hazard::Race { touches: [_, Touch::Write], .. }) => "which was also written",
+        FaultKind::Hazard(Hazard::Race { .. }) => "which was also changed atomically",
+        FaultKind::Hazard(Hazard::SkippedBarrier) => "and went on",
+        FaultKind::Hazard(Hazard::Nan(_)) => "which was stored or made an integer",
+        _ => "and",
     }
 }

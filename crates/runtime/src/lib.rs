@@ -15,6 +15,7 @@ mod files;
 mod limits;
 mod profile;
 pub mod raw;
+mod saved;
 mod stream;
 mod typed;
 
@@ -24,11 +25,12 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use fault::Fault;
 pub use profile::{KernelTime, Profile, Profiler};
-pub use raw::{GradientCheck, Graph};
+pub use raw::{GradientCheck, Graph, NativeResource};
+pub use saved::{SavedKernel, Variant};
 pub use stream::{Completion, Event, Stream};
 pub use typed::{
     Array, Buffer, Differentiable, DispatchSize, Elements, Gradients, Image, Optimiser, Parameter, Recordable,
-    Replaceable, Shader, Tape, Variable, check_gradient,
+    Replaceable, Shader, Signature, Tape, Variable, WrappedVec, check_gradient,
 };
 pub use umbel_backend::{DeviceInfo, DeviceKind, Limits};
 pub use umbel_ir::{Format, Position};

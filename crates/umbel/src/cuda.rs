@@ -1,4 +1,4 @@
-//! What only CUDA has: kernels in CUDA C or PTX, export, the GPU's own clock, and the driver's handles.
+//! What only CUDA has: kernels in CUDA C or PTX, export, and the GPU's own clock.
 //!
 //! ```
 //! use umbel::{cuda::Export, prelude::*};
@@ -207,26 +207,4 @@ impl fmt::Debug for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Timestamp").finish_non_exhaustive()
     }
-}
-
-/// The device's `CUcontext`, which is its GPU's primary context. It is valid while the device is.
-pub fn context_handle(device: &Device) -> Result<u64> {
-    backend::Device::native_handle(cuda_device(device)?).ok_or_else(|| not_cuda("a device"))
-}
-
-/// The stream's `CUstream`. It is valid while the stream is, and does not wait for CUDA's default stream.
-pub fn stream_handle(stream: &Stream) -> Result<u64> {
-    on_cuda_stream(stream, &[], |stream| Ok(backend::Stream::native_handle(stream)))?
-        .ok_or_else(|| not_cuda("a stream"))
-}
-
-/// The `CUdeviceptr` of the first element of a buffer or of a view. Umbel cannot see what is done with it: order that
-/// work against Umbel's yourself, and keep the buffer until it is over.
-pub fn buffer_address<T: Value>(buffer: &Buffer<T>) -> Result<u64> {
-    cuda_device(buffer.as_raw().device())?;
-    match extension::binding(raw::Argument::Buffer(buffer.as_raw())) {
-        Some(backend::Binding::Buffer(memory, range)) => memory.native_handle().map(|address| address + range.start),
-        _ => None,
-    }
-    .ok_or_else(|| not_cuda("a buffer"))
 }

@@ -45,6 +45,7 @@ pub use umbel_runtime::{
     Optimiser, Parameter, Position, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape, Variable,
     check_gradient, raw,
 };
+pub use umbel_runtime::{NativeResource, SavedKernel, Signature, Variant, WrappedVec};
 
 /// All that most programs need: `use umbel::prelude::*`.
 pub mod prelude {

@@ -23,6 +23,7 @@ pub(super) struct Memory {
 enum Owner {
     Heap(Layout),
     Pages { _mapping: MmapRaw },
+    Host,
 }
 
 impl Memory {
@@ -88,6 +89,15 @@ pub(crate) struct CpuBuffer(pub(super) Memory);
 impl CpuBuffer {
     pub fn new(size: u64) -> Result<Self> {
         Memory::new(size).map(Self)
+    }
+
+    /// The user's own bytes. They have no padding, so what a vector load reads past them must lie in their last page.
+    /// Nothing is ever stored there, and only atomics need alignment, which is that of their type.
+    pub fn over(address: usize, size: usize) -> Option<Self> {
+        /// Every system's pages are a multiple of this.
+        const PAGE: usize = 4096;
+        let last = address.checked_add(size.checked_sub(1)?)?;
+        (last % PAGE + PADDING < PAGE).then_some(Self(Memory { address, size, owner: Owner::Host }))
     }
 }
 

@@ -1,15 +1,16 @@
 //! `umbel::cuda`: native kernels, export, timing and handles.
 
-use std::{env, time::Duration};
+use std::{env, process::Command, time::Duration};
 
 use cudarc::driver::sys;
 use umbel::{
-    Error,
-    cuda::{self, Argument, Export, Launch, NativeKernel, Timestamp},
+    Config, Error, SavedKernel, Variant,
+    cuda::{Argument, Export, Launch, NativeKernel, Timestamp},
+    lang::signature::Write,
     prelude::*,
 };
 
-use crate::harness::{is_real_gpu, on_device, reference};
+use crate::harness::{is_real_gpu, on_device, open, reference};
 
 #[path = "../../examples/against_cuda_c/kernels.rs"]
 mod kernels;
@@ -112,18 +113,62 @@ fn timestamps_follow_the_stream() {
 fn other_libraries_can_use_the_handles() {
     on_device(|device| {
         let values = device.buffer_from(&[1u32, 2, 3]).unwrap();
-        let address = cuda::buffer_address(&values.slice(1..).unwrap()).unwrap();
-        let (stream, mut primary) = (cuda::stream_handle(device.default_stream()).unwrap(), std::ptr::null_mut());
+        let native = values.slice(1..).unwrap().native_handle().unwrap();
+        let address = native.handle + native.offset;
+        let (stream, mut primary) = (device.default_stream().native_handle().unwrap(), std::ptr::null_mut());
         // SAFETY: the handles are alive, and the four bytes are the buffer's.
         unsafe {
             sys::cuDevicePrimaryCtxRetain(&mut primary, 0).result().unwrap();
-            assert_eq!(primary as u64, cuda::context_handle(device).unwrap());
+            assert_eq!(primary as u64, device.native_handle().unwrap());
             sys::cuCtxPushCurrent_v2(primary).result().unwrap();
             sys::cuMemsetD8Async(address, 0xff, 4, stream as sys::CUstream).result().unwrap();
             sys::cuCtxPopCurrent_v2(&mut primary).result().unwrap();
             sys::cuDevicePrimaryCtxRelease_v2(0).result().unwrap();
         }
         assert_eq!(values.to_vec().unwrap(), [1, u32::MAX, 3]);
+    });
+}
+
+#[test]
+fn another_librarys_memory_is_used_in_place_and_not_freed() {
+    on_device(|device| {
+        let other = open("cuda", &Config::new()).unwrap();
+        let theirs = other.buffer_from(&[1.0, 2.0, 3.0, 4.0]).unwrap();
+        other.wait().unwrap();
+        let address = theirs.native_handle().unwrap().handle + 8;
+        // SAFETY: two of the four values lie there, and each side waits before the other starts.
+        let (ours, askew) =
+            unsafe { (device.wrap_device_memory::<f64>(address, 2), device.wrap_device_memory::<f64>(address + 4, 1)) };
+        assert!(askew.unwrap_err().to_string().contains("no multiple of 8"));
+        device.compile(square).unwrap().dispatch(2, &ours.unwrap()).unwrap();
+        device.wait().unwrap();
+        assert_eq!(theirs.to_vec().unwrap(), [1.0, 4.0, 9.0, 4.0]);
+    });
+}
+
+/// The test runs three times: to find the stand-in, to save, and with no NVRTC to load.
+#[test]
+fn a_saved_kernel_runs_with_no_nvrtc() {
+    on_device(|device| {
+        let Some(path) = env::var_os("SAVED_KERNEL") else {
+            let (mut saved, folder) = (SavedKernel::new(square).unwrap(), tempfile::tempdir().unwrap());
+            let capability = device.info().properties[0].1.replace('.', "");
+            saved.precompile(&format!("cuda:sm_{capability}"), &Variant::new()).unwrap();
+            saved.save(folder.path().join("square.umbel")).unwrap();
+            let output = Command::new(env::current_exe().unwrap())
+                .args(["--exact", "extension::a_saved_kernel_runs_with_no_nvrtc"])
+                .env("SAVED_KERNEL", folder.path().join("square.umbel"))
+                .env("UMBEL_NVRTC", folder.path().join("absent"))
+                .output()
+                .unwrap();
+            return assert!(String::from_utf8_lossy(&output.stdout).contains(" 1 passed"), "{output:?}");
+        };
+        let (saved, values) = (SavedKernel::open(path).unwrap(), device.buffer_from(&[2.0, 3.0]).unwrap());
+        assert!(device.compile(square).unwrap_err().to_string().contains("no usable NVRTC"));
+        // SAFETY: this test saved the file.
+        let shader: Shader<(Write<Slice<f64>>,)> = unsafe { device.load_trusted(&saved) }.unwrap();
+        shader.dispatch(2, &values).unwrap();
+        assert_eq!(values.to_vec().unwrap(), [4.0, 9.0]);
     });
 }
 

@@ -4,8 +4,8 @@ use std::thread;
 
 use cudarc::driver::sys;
 use umbel::{
-    Config, Error,
-    raw::{Argument, Buffer, ir::Scalar},
+    Config, Device, Error,
+    raw::{Argument, Buffer, Shader, ir::Scalar},
 };
 
 use crate::harness::{on_device, open, run, shader, to_words, under_stand_in, words};
@@ -13,8 +13,14 @@ use crate::harness::{on_device, open, run, shader, to_words, under_stand_in, wor
 const ADD: &str = "kernel add param $to: mut buffer u32 param $from: buffer u32
     main { %x = dispatch_id.x %a = load $from[%x] %b = load $to[%x] %sum = add %a, %b store $to[%x], %sum }";
 
+/// A device opens with no NVRTC, for saved kernels.
+fn compile_on(name: &str) -> umbel::Result<Device> {
+    let device = open(name, &Config::new().with("cache_dir", "off"))?;
+    Shader::new(&device, ADD.parse().unwrap()).map(|_| device)
+}
+
 fn refusal(name: &str) -> String {
-    open(name, &Config::new()).unwrap_err().to_string()
+    compile_on(name).unwrap_err().to_string()
 }
 
 #[test]
@@ -50,7 +56,7 @@ fn a_missing_nvrtc_is_named() {
 
 #[test]
 fn an_nvrtc_too_new_for_the_driver_is_named() {
-    under_stand_in(&["STAND_IN_DRIVER=12040"], || match open("cuda", &Config::new()) {
+    under_stand_in(&["STAND_IN_DRIVER=12040"], || match compile_on("cuda") {
         Ok(device) => {
             assert!(device.info().properties.iter().any(|(name, value)| name == "nvrtc" && value.starts_with("12.")))
         }

@@ -273,6 +273,10 @@ fn fault(record: &FaultRecord, suspects: &Suspects) -> Option<Fault> {
 }
 
 impl umbel_backend::Stream for Stream {
+    fn native_handle(&self) -> Option<u64> {
+        crate::native::queue(&self.queue.gpu().queue)
+    }
+
     unsafe fn submit(&self, commands: &[Command<'_>]) -> Result<()> {
         // SAFETY: the caller's promise, and each command is a batch of its own.
         commands.iter().try_for_each(|command| unsafe { self.schedule(command, Order::default()) }.map(drop))

@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     Derivative, Direction, Field, Format, Function, FunctionId, Kernel, Layout, Param, ParamId, ParamKind, Position,
-    Root, SharedId, Table, TableId, Variable, verify::MAX_LAYOUT_NESTING,
+    Root, SharedId, Table, TableId, Variable,
+    verify::{MAX_LAYOUT_NESTING, MAX_LOWERED_INSTRUCTIONS},
 };
 
 impl FromStr for Kernel {
@@ -18,15 +19,27 @@ impl FromStr for Kernel {
 
     /// Reads the [text form](crate::text).
     fn from_str(text: &str) -> Parsed<Self> {
-        let mut parser = Parser {
-            tokens: Tokens::new(text),
-            kernel: Kernel::new("kernel", NOWHERE),
-            params: FxHashMap::default(),
-            roots: FxHashMap::default(),
-            functions: FxHashMap::default(),
-        };
-        parser.kernel()?;
-        Ok(parser.kernel)
+        parse(text, MAX_LOWERED_INSTRUCTIONS)
+    }
+}
+
+pub fn parse(text: &str, most_instructions: u64) -> Parsed<Kernel> {
+    let mut parser = Parser::new(text, most_instructions);
+    parser.kernel()?;
+    Ok(parser.kernel)
+}
+
+impl FromStr for Layout {
+    type Err = ParseError;
+
+    /// Reads a valid type in the [text form](crate::text), such as `{f32, [u8; 4]}`.
+    fn from_str(text: &str) -> Parsed<Self> {
+        let mut parser = Parser::new(text, 0);
+        let layout = parser.layout(0)?;
+        parser.end()?;
+        parser.kernel.add_param(Param::new("element", ParamKind::Buffer(layout.clone()), false));
+        crate::verify(&parser.kernel).map_err(|error| parser.tokens.error(text, error.message))?;
+        Ok(layout)
     }
 }
 
@@ -37,9 +50,34 @@ pub struct Parser<'t> {
     pub params: FxHashMap<&'t str, ParamId>,
     pub roots: FxHashMap<&'t str, Root>,
     pub functions: FxHashMap<&'t str, FunctionId>,
+    instructions: u64,
+    most_instructions: u64,
 }
 
 impl<'t> Parser<'t> {
+    fn new(text: &'t str, most_instructions: u64) -> Self {
+        Self {
+            tokens: Tokens::new(text),
+            kernel: Kernel::new("kernel", NOWHERE),
+            params: FxHashMap::default(),
+            roots: FxHashMap::default(),
+            functions: FxHashMap::default(),
+            instructions: 0,
+            most_instructions,
+        }
+    }
+
+    /// An instruction takes many times more memory than its text, so the verifier's limit would come too late.
+    pub fn count_instruction(&mut self) -> Parsed<()> {
+        self.instructions += 1;
+        if self.instructions <= self.most_instructions {
+            return Ok(());
+        }
+        Err(self
+            .tokens
+            .error(self.tokens.peek(), format!("there are more than {} instructions", self.most_instructions)))
+    }
+
     fn kernel(&mut self) -> Parsed<()> {
         let mut main = Function::new("kernel");
         if self.tokens.eat("kernel") {
@@ -78,6 +116,10 @@ impl<'t> Parser<'t> {
         if !positions.is_empty() {
             self.kernel.positions = positions;
         }
+        self.end()
+    }
+
+    fn end(&mut self) -> Parsed<()> {
         self.tokens.read("the end of the text", |token| token.is_empty().then_some(()))
     }
 

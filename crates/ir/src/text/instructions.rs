@@ -211,7 +211,7 @@ impl<'t> Body<'_, 't> {
             site.0 = self.parser.tokens.read("a site", |token| token[1..].parse().ok())?;
         }
         insts.push(Inst { kind, results, site });
-        Ok(())
+        self.parser.count_instruction()
     }
 
     fn result_type(&self, kind: &InstKind, index: usize) -> Option<Scalar> {

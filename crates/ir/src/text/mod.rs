@@ -26,7 +26,7 @@
 //!
 //! The printer numbers values, labels and locals in the order that they appear, so kernels that differ only in those
 //! numbers print alike. `{:#}` leaves out sites and positions. Parsing does not [verify](crate::verify).
-//! Line breaks mean nothing, and `//` starts a comment.
+//! Line breaks mean nothing, and `//` starts a comment. Saved kernels hold this form, so it [only grows](to_stored).
 //!
 //! | Declaration | |
 //! | --- | --- |
@@ -74,10 +74,12 @@
 mod declarations;
 mod instructions;
 mod print;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
+pub use stored::{VERSION, from_stored, to_stored};
 pub use tokens::ParseError;
 
 use crate::{FaultKind, Id, Position};

@@ -14,7 +14,7 @@ pub const MAX_INSTRUCTIONS: u64 = 1 << 21;
 
 /// Lowering adds checks, flags and library code, so what comes out of it gets more room than what goes in.
 pub(crate) const MAX_LOWERED_NESTING: u32 = 4 * MAX_NESTING;
-const MAX_LOWERED_INSTRUCTIONS: u64 = 16 * MAX_INSTRUCTIONS;
+pub(crate) const MAX_LOWERED_INSTRUCTIONS: u64 = 16 * MAX_INSTRUCTIONS;
 /// How deep arrays and structs may nest.
 pub(crate) const MAX_LAYOUT_NESTING: u32 = 64;
 /// The most variables or labels in a function. Passes make tables of this length.

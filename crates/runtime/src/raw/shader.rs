@@ -10,7 +10,7 @@ use umbel_backend as backend;
 use umbel_ir::{ArgumentLayout, Format, Kernel, Param, ParamId, ParamKind};
 
 use super::{Argument, Element, tape::Adjoints};
-use crate::{Device, Error, Result, Stream, compile, limits};
+use crate::{Device, Error, Result, Stream, compile, limits, saved::Trusted};
 
 /// A kernel that is ready to run on one device. A clone is a handle to the same code.
 #[derive(Clone)]
@@ -40,6 +40,15 @@ impl Shader {
         compile::on_large_stack(|| {
             let program = Program::new(device, kernel)?;
             program.prepare(device, last)?;
+            Ok(Self { program: program.into(), device: device.clone() })
+        })
+    }
+
+    /// As [`new`](Self::new), for a kernel that comes with compiled code.
+    pub(crate) fn with_code(device: &Device, kernel: Kernel, saved: Trusted) -> Result<Self> {
+        compile::on_large_stack(|| {
+            let program = Program { saved, ..Program::new(device, kernel)? };
+            program.prepare(device, &[])?;
             Ok(Self { program: program.into(), device: device.clone() })
         })
     }
@@ -106,6 +115,7 @@ pub(super) struct Program {
     pub adjoints: Adjoints,
     variants: OnceLock<Box<Variant>>,
     compiling: Mutex<()>,
+    saved: Trusted,
 }
 
 impl Program {
@@ -126,6 +136,7 @@ impl Program {
             adjoints: Adjoints::default(),
             variants: OnceLock::new(),
             compiling: Mutex::new(()),
+            saved: Trusted::default(),
         })
     }
 
@@ -177,7 +188,7 @@ impl Program {
     fn add_variant(&self, device: &Device, fits: &[Fit]) -> Result<&Code> {
         let _compiling = self.compiling.lock();
         self.find(fits).or_else(|end| {
-            let shader = compile::build(device, &self.fitted(fits))?;
+            let shader = self.saved.build(device, &self.fitted(fits))?;
             let code = Code { axes: shader.source().axes, shader };
             Ok(&end.get_or_init(|| Box::new(Variant { fits: fits.into(), code, next: OnceLock::new() })).code)
         })

@@ -34,7 +34,7 @@ pub use self::event::{Completion, Event};
 pub(crate) use self::{
     backlog::is_in_callback,
     plan::{Plan, Replays},
-    usage::{Access, Usage},
+    usage::{Access, Permit, Usage},
     work::copy_of,
 };
 use self::{

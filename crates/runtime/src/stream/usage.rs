@@ -233,7 +233,6 @@ impl Usage {
     }
 
     /// Limits the commands that are not past this stage yet.
-    #[allow(dead_code, reason = "nothing wraps borrowed memory yet")]
     pub fn restrict(&self, permit: Permit) {
         let mut users = self.users.lock();
         users.permit = permit;
@@ -242,7 +241,6 @@ impl Usage {
 
     /// Refuses every later use, and waits for the earlier ones. Faults stay for their streams to report. This fails only
     /// in a host callback.
-    #[allow(dead_code, reason = "nothing wraps borrowed memory yet")]
     pub fn retire(&self) -> Result<()> {
         self.restrict(Permit::Gone);
         let unfinished = |other: &Use| other.is_unfinished().then(|| other.stream.clone());

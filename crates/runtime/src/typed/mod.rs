@@ -3,11 +3,13 @@
 mod array;
 mod buffer;
 mod graph;
+mod external;
 mod image;
 #[cfg(feature = "image-files")]
 mod image_file;
 mod optimiser;
 mod shader;
+mod signature;
 mod size;
 mod tape;
 mod transfer;
@@ -15,8 +17,10 @@ mod transfer;
 pub use array::Array;
 pub use buffer::Buffer;
 pub use graph::Replaceable;
+pub use external::WrappedVec;
 pub use image::Image;
 pub use optimiser::Optimiser;
 pub use shader::{Parameter, Shader, trace};
+pub use signature::Signature;
 pub use size::DispatchSize;
 pub use tape::{Differentiable, Elements, Gradients, Recordable, Tape, Variable, check_gradient};

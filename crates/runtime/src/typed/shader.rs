@@ -78,6 +78,11 @@ fn captured_argument(resource: &Capture) -> Result<Argument<'_>> {
 }
 
 impl<S> Shader<S> {
+    /// `S` must be the kernel's signature.
+    pub(super) fn over(raw: raw::Shader) -> Self {
+        Self { raw, captured: Arc::new([]), signature: PhantomData }
+    }
+
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
         self.raw.device()

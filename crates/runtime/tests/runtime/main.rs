@@ -14,6 +14,8 @@ mod images;
 mod limits;
 mod probe;
 mod profiles;
+mod sanitizer;
+mod saved;
 mod streams;
 mod validation;
 

@@ -13,6 +13,7 @@ mod every_format;
 mod every_operation;
 mod every_warp_operation;
 mod expect;
+mod external;
 mod faults;
 mod grids;
 mod language;
@@ -63,6 +64,7 @@ pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Ou
         methods::add,
         language::add,
         buffers::add,
+        external::add,
         grids::add,
         threads::add,
         streams::add,

@@ -1,5 +1,8 @@
 //! The `umbel` command, as a user runs it.
 
+#[cfg(all(feature = "cpu", feature = "cuda", feature = "wgpu"))]
+mod saved;
+
 use std::process::Command;
 
 use serde_json::Value;
