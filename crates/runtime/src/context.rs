@@ -12,10 +12,16 @@ pub struct BuiltIn(pub fn() -> Vec<Arc<dyn Backend>>);
 
 inventory::collect!(BuiltIn);
 
-/// A list of back ends. Making one loads no driver.
+/// The installed plugin of this name, if there is one. It is not loaded yet.
+pub fn plugin(name: &str) -> Option<Arc<dyn Backend>> {
+    umbel_plugin::find(name).map(|plugin| Arc::new(plugin) as _)
+}
+
+/// A list of back ends. Making one loads no driver and no plugin.
 #[derive(Clone)]
 pub struct Context {
     backends: Vec<Arc<dyn Backend>>,
+    has_plugins: bool,
 }
 
 /// What one back end finds on this machine.
@@ -29,14 +35,15 @@ pub struct BackendStatus {
 }
 
 impl Context {
-    /// The back ends that the program was built with.
+    /// The back ends that the program was built with, and after them the plugins in the folders that
+    /// `UMBEL_BACKEND_PATH` lists and beside the program.
     pub fn new() -> Self {
-        Self { backends: inventory::iter::<BuiltIn>().flat_map(|built_in| built_in.0()).collect() }
+        Self { backends: inventory::iter::<BuiltIn>().flat_map(|built_in| built_in.0()).collect(), has_plugins: true }
     }
 
-    /// No back ends.
+    /// No back ends, and no plugins.
     pub fn empty() -> Self {
-        Self { backends: Vec::new() }
+        Self { backends: Vec::new(), has_plugins: false }
     }
 
     /// Adds a back end, in place of any of the same name.
@@ -47,13 +54,13 @@ impl Context {
         self
     }
 
-    /// Asks every back end for its devices.
+    /// Asks every back end for its devices. This loads the plugins.
     pub fn backends(&self) -> Vec<BackendStatus> {
         let status = |backend: &Arc<dyn Backend>| BackendStatus {
             name: backend.name().into(),
             devices: backend.devices().map_err(Error::from),
         };
-        self.backends.iter().map(status).collect()
+        self.all().iter().map(status).collect()
     }
 
     /// Opens a device by a name such as `cpu` or `cuda:1`. No other back end is touched.
@@ -72,13 +79,22 @@ impl Context {
     /// The back end of a device's or a target's name, and the part of the name after any colon.
     fn find<'a>(&self, name: &'a str, what: &str) -> Result<(Arc<dyn Backend>, Option<&'a str>)> {
         let (family, selector) = name.split_once(':').map_or((name, None), |(family, rest)| (family, Some(rest)));
-        let Some(backend) = self.backends.iter().find(|backend| backend.name() == family) else {
-            return Err(Error::Unavailable(format!(
-                "there is no {what} `{name}`; the back ends are {:?}",
-                self.names()
-            )));
+        let listed = self.backends.iter().find(|backend| backend.name() == family).cloned();
+        let Some(backend) = listed.or_else(|| self.has_plugins.then(|| plugin(family))?) else {
+            let mut message = format!("there is no {what} `{name}`; the back ends are {:?}", self.names());
+            if self.has_plugins {
+                let folders = umbel_plugin::search_path();
+                message += &format!(". Plugins were looked for in {folders:?}, to which UMBEL_BACKEND_PATH adds");
+            }
+            return Err(Error::Unavailable(message));
         };
-        Ok((backend.clone(), selector))
+        Ok((backend, selector))
+    }
+
+    fn all(&self) -> Vec<Arc<dyn Backend>> {
+        let plugins = self.has_plugins.then(umbel_plugin::installed).into_iter().flatten();
+        let plugins = plugins.filter(|plugin| self.backends.iter().all(|backend| backend.name() != plugin.name()));
+        self.backends.iter().cloned().chain(plugins.map(|plugin| Arc::new(plugin) as _)).collect()
     }
 
     /// Opens the device that `UMBEL_DEVICE` names, or else the first that opens in the order of
@@ -108,8 +124,8 @@ impl Context {
         Err(Error::Unavailable(format!("no device is available{reasons}")))
     }
 
-    fn names(&self) -> Vec<&str> {
-        self.backends.iter().map(|backend| backend.name()).collect()
+    fn names(&self) -> Vec<String> {
+        self.all().iter().map(|backend| backend.name().into()).collect()
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use umbel_runtime::raw::{
     BuiltIn,
     backend::{Backend, Config, Device, DeviceInfo, Error, Result},
+    plugin,
 };
 
 inventory::submit!(BuiltIn(built_in));
@@ -15,29 +16,34 @@ fn built_in() -> Vec<Arc<dyn Backend>> {
         #[cfg(feature = "cpu")]
         Arc::new(umbel_cpu::Cpu),
         #[cfg(not(feature = "cpu"))]
-        Arc::new(LeftOut { name: "cpu", feature: "cpu" }),
+        left_out("cpu", "cpu"),
         #[cfg(feature = "cuda")]
         Arc::new(umbel_cuda::CudaBackend),
         #[cfg(not(feature = "cuda"))]
-        Arc::new(LeftOut { name: "cuda", feature: "cuda" }),
+        left_out("cuda", "cuda"),
         #[cfg(feature = "wgpu")]
         Arc::new(umbel_wgpu::Api::Vulkan),
         #[cfg(not(feature = "wgpu"))]
-        Arc::new(LeftOut { name: "vulkan", feature: "wgpu" }),
+        left_out("vulkan", "wgpu"),
         #[cfg(feature = "wgpu")]
         Arc::new(umbel_wgpu::Api::Metal),
         #[cfg(not(feature = "wgpu"))]
-        Arc::new(LeftOut { name: "metal", feature: "wgpu" }),
+        left_out("metal", "wgpu"),
         #[cfg(feature = "wgpu")]
         Arc::new(umbel_wgpu::Api::Dx12),
         #[cfg(not(feature = "wgpu"))]
-        Arc::new(LeftOut { name: "dx12", feature: "wgpu" }),
+        left_out("dx12", "wgpu"),
         Arc::new(umbel_reference::ReferenceBackend),
     ]
 }
 
-/// Stands where a back end would if its feature were on.
+/// A plugin may take the place of a back end whose feature is off.
 #[allow(dead_code, reason = "a build with every feature leaves none out")]
+fn left_out(name: &'static str, feature: &'static str) -> Arc<dyn Backend> {
+    plugin(name).unwrap_or_else(|| Arc::new(LeftOut { name, feature }))
+}
+
+/// Stands where a back end would if its feature were on.
 struct LeftOut {
     name: &'static str,
     feature: &'static str,
@@ -50,7 +56,10 @@ impl Backend for LeftOut {
 
     fn devices(&self) -> Result<Vec<DeviceInfo>> {
         let Self { name, feature } = self;
-        Err(Error::Unavailable(format!("this build leaves out `{name}`; turn on the `{feature}` feature of `umbel`")))
+        Err(Error::Unavailable(format!(
+            "this build leaves out `{name}`; turn on the `{feature}` feature of `umbel`, or add a folder that has its \
+             plugin to UMBEL_BACKEND_PATH"
+        )))
     }
 
     fn create_device(&self, _selector: Option<&str>, _config: &Config) -> Result<Arc<dyn Device>> {

@@ -1,5 +1,7 @@
 //! The `umbel` command, as a user runs it.
 
+#[cfg(unix)]
+mod plugins;
 #[cfg(all(feature = "cpu", feature = "cuda", feature = "wgpu"))]
 mod saved;
 
@@ -20,7 +22,7 @@ fn each_back_end_has_devices_or_a_reason() {
     let (backends, text): (Vec<Value>, _) = (serde_json::from_str(&json).unwrap(), umbel("devices").1);
     assert_eq!(code, 0);
     let names: Vec<_> = backends.iter().map(|backend| &backend["backend"]).collect();
-    assert_eq!(names, ["cpu", "cuda", "vulkan", "metal", "dx12", "reference"]);
+    assert_eq!(names[..6], ["cpu", "cuda", "vulkan", "metal", "dx12", "reference"]);
     for backend in &backends {
         let first = &backend["devices"][0];
         if backend["available"] == true {

@@ -3,7 +3,12 @@
 use std::{fmt, ptr::NonNull};
 
 use super::{Buffer, Element, buffer::checked_len, extension::wrap_buffer};
-use crate::{Device, Result, error::require, limits, stream::{Permit, is_in_callback}};
+use crate::{
+    Device, Result,
+    error::require,
+    limits,
+    stream::{Permit, is_in_callback},
+};
 
 /// The host's memory, lent to a device as a buffer until this is [ended](Self::end) or dropped. From then on, any use
 /// of a clone or a view of that buffer is an error.

@@ -25,8 +25,8 @@ pub use element::Element;
 pub use graph::Graph;
 pub(crate) use graph::is_recording;
 pub use image::Image;
-pub(crate) use memory::{Memory, Span};
 pub use loan::Loan;
+pub(crate) use memory::{Memory, Span};
 pub use native::NativeResource;
 pub use optimiser::Optimiser;
 pub use shader::Shader;
@@ -34,4 +34,4 @@ pub use tape::{GradientCheck, Gradients, Tape, check_gradient};
 pub use umbel_backend as backend;
 pub use umbel_ir as ir;
 
-pub use crate::context::BuiltIn;
+pub use crate::context::{BuiltIn, plugin};

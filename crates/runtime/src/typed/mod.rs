@@ -2,8 +2,8 @@
 
 mod array;
 mod buffer;
-mod graph;
 mod external;
+mod graph;
 mod image;
 #[cfg(feature = "image-files")]
 mod image_file;
@@ -16,8 +16,8 @@ mod transfer;
 
 pub use array::Array;
 pub use buffer::Buffer;
-pub use graph::Replaceable;
 pub use external::WrappedVec;
+pub use graph::Replaceable;
 pub use image::Image;
 pub use optimiser::Optimiser;
 pub use shader::{Parameter, Shader, trace};

@@ -1,0 +1,3 @@
+//! The `vulkan` back end as a plugin.
+
+umbel_plugin::export!(umbel_wgpu::Api::Vulkan);
