@@ -61,7 +61,7 @@ fn chains_spread_over_streams_and_graphs_are_built_once() {
         );
 
         // Whoever has the driver's stream finds all later work on it.
-        umbel::cuda::stream_handle(device.default_stream()).unwrap();
+        device.default_stream().native_handle().unwrap();
         chains(&counters).unwrap();
         assert_eq!(counts()[..3], [30, 1, 0]);
     });
