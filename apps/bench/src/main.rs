@@ -3,6 +3,7 @@
 
 #[cfg(feature = "wgpu")]
 mod against_wgsl;
+mod cooperation;
 mod job;
 mod libraries;
 mod scheduling;
@@ -32,6 +33,10 @@ struct Arguments {
     /// In place of a workload, time the scheduler: long lists against short ones, and chains with and without reordering.
     #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
     scheduling: Option<u32>,
+    /// In place of a workload, time a tiled matrix product and a reduction in shared memory on `cpu` and on
+    /// UMBEL_DEVICE, by default `vulkan`.
+    #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
+    cooperation: Option<u32>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -48,6 +53,10 @@ fn main() -> anyhow::Result<ExitCode> {
     }
     if let Some(rounds) = arguments.scheduling {
         scheduling::run(device.as_deref().unwrap_or("cpu"), rounds)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(rounds) = arguments.cooperation {
+        cooperation::run(&umbel::Device::new(device.as_deref().unwrap_or("vulkan"))?, rounds)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");

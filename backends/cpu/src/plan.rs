@@ -48,7 +48,8 @@ impl<'k> Plan<'k> {
         let mut used = vec![false; main.var_count as usize];
         main.body.for_each_operand(&mut |value| value.var().into_iter().for_each(|var| used[var.index()] = true));
 
-        let analyse = |mapping| Divergence::of(&main, &|id| id_varies(mapping, machine.warp_size, id));
+        let warp_size = row_lanes(kernel, machine).unwrap_or(machine.warp_size);
+        let analyse = |mapping| Divergence::of(&main, &|id| id_varies(mapping, warp_size, id));
         let mut mapping = match kernel.options.block_size {
             Some(shape) if kernel.observes_blocks() => Mapping::Blocks(shape),
             _ => Mapping::Rows,
@@ -59,11 +60,23 @@ impl<'k> Plan<'k> {
             divergence = analyse(mapping);
         }
         let free = !machine.fixed_lanes && !matches!(mapping, Mapping::Blocks(_));
-        let lanes = if free { choose_lanes(&main.body, &divergence, machine.isa) } else { machine.warp_size };
+        let lanes = if free { choose_lanes(&main.body, &divergence, machine.isa) } else { warp_size };
         let usage = usage(kernel, &used);
         let cost = cost(&kernel.main.body);
         Self { kernel, main, isa: machine.isa, lanes, mapping, divergence, brief, used, usage, cost }
     }
+}
+
+/// A warp that spans several rows of a block must gather from a tile in shared memory, where one that lies in a row
+/// loads whole vectors. So a kernel that cannot see its warps gets narrower ones, if they are still worth having.
+fn row_lanes(kernel: &Kernel, machine: Machine) -> Option<u32> {
+    let [x, y, z] = kernel.options.block_size.filter(|_| !machine.fixed_lanes && !kernel.shared.is_empty())?;
+    let mut sees_warps = false;
+    kernel.main.body.for_each_inst(&mut |inst| {
+        sees_warps |= matches!(inst.kind, InstKind::Warp(..) | InstKind::Id(Id::Lane | Id::WarpSize));
+    });
+    let lanes = machine.warp_size.min(1 << x.trailing_zeros());
+    (!sees_warps && y * z > 1 && lanes >= machine.isa.lanes().min(8)).then_some(lanes)
 }
 
 /// Whether an id can differ between the lanes of a warp.
