@@ -394,6 +394,7 @@ impl Flattener<'_> {
                 Step::Warp { exchange, value: self.value(*value), result: results[0] }
             }
             InstKind::Barrier => Step::Barrier,
+            InstKind::Print(..) => unreachable!("the runtime lowers prints for every device"),
             InstKind::If { .. }
             | InstKind::Block(_)
             | InstKind::Loop { .. }

@@ -2,7 +2,7 @@
 
 use std::{any::Any, collections::BTreeMap, str::FromStr, sync::Arc};
 
-use umbel_ir::{Format, Kernel, Param, Position, Target};
+use umbel_ir::{Format, Kernel, Message, Param, Position, Target};
 
 use crate::{Compiler, DeviceInfo, Error, Result, Stage, Stream};
 
@@ -76,6 +76,8 @@ pub struct ShaderSource {
     pub name: String,
     /// Its parameters.
     pub params: Vec<Param>,
+    /// What its panics say.
+    pub messages: Vec<Message>,
     /// The position of each site.
     pub positions: Vec<Position>,
     /// For each axis of a dispatch as the back end sees it, the user's axis.

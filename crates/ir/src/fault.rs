@@ -1,6 +1,6 @@
 //! Why a thread was stopped.
 
-use crate::{Hazard, ParamId};
+use crate::{Hazard, MessageId, ParamId};
 
 /// A kind of fault. Each comes with two integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +22,9 @@ pub enum FaultKind {
     DivideByZero,
     /// Threads of one block reached different barriers.
     DivergentBarrier,
+    /// A failed assertion or a `panic!`. The values are the bits of the message's if they [fit](crate::Message::fits_check);
+    /// otherwise the thread has just printed the message.
+    Panic(MessageId),
     /// A range was given a step of zero.
     ZeroStep,
     /// A loop that reverse mode counts ran more rounds than the first value.
@@ -38,12 +41,16 @@ impl FaultKind {
             Self::DivideByZero => 3,
             Self::DivergentBarrier => 4,
             Self::ZeroStep => 5,
+            Self::Panic(message) => 12 | message.0 << 8,
             Self::Rounds => 9,
         }
     }
 
     /// The kind with this [code](Self::code).
     pub fn from_code(code: u32) -> Option<Self> {
+        if code & 0xff == 12 {
+            return Some(Self::Panic(MessageId(code >> 8)));
+        }
         let bounds =
             Self::Bounds { param: ParamId(code >> 12), axis: (code >> 9 & 7) as u8, write: code >> 8 & 1 == 1 };
         [bounds, Self::Index, Self::DivideByZero, Self::DivergentBarrier, Self::ZeroStep, Self::Rounds]

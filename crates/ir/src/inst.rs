@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Constant, FaultKind, FunctionId, LocalId, Op, ParamId, Scalar, SharedId, Site, TableId};
+use crate::{Constant, FaultKind, FunctionId, LocalId, MessageId, Op, ParamId, Scalar, SharedId, Site, TableId};
 
 /// A value computed on the device: an instruction's result or a region's parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -196,6 +196,8 @@ pub enum InstKind {
     ImageWrite { image: ParamId, coords: Values, texel: Box<[Value; 4]> },
     /// Unless `ok`, records a fault with the two integer `values` and ends the thread.
     Check { ok: Value, fault: FaultKind, values: [Value; 2] },
+    /// Sends a message with these values to the host. [`write_journal`](crate::passes::write_journal) lowers it.
+    Print(MessageId, Values),
     /// Waits for the threads of the block that have not ended, and orders their memory.
     Barrier,
     /// One result.

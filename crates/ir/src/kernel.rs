@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
-use crate::{Descriptor, Exit, Format, Id, InstKind, Label, Layout, Place, Region, Root, Scalar, Value, Var};
+use crate::{Descriptor, Exit, Format, Id, InstKind, Label, Layout, Message, Place, Region, Root, Scalar, Value, Var};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -26,6 +26,8 @@ handles! {
     SharedId;
     /// One of [`Kernel::tables`].
     TableId;
+    /// One of [`Kernel::messages`].
+    MessageId;
     /// One of [`Kernel::functions`].
     FunctionId;
     /// One of [`Function::locals`].
@@ -251,6 +253,8 @@ pub struct Kernel {
     pub shared: Vec<Variable>,
     /// Constant data.
     pub tables: Vec<Table>,
+    /// What it prints, and what its panics say.
+    pub messages: Vec<Message>,
     /// Callables. Each calls only those before it.
     pub functions: Vec<Function>,
     /// The entry, with no parameters and no results. Its name is the kernel's.
@@ -262,8 +266,8 @@ pub struct Kernel {
 /// Leaves out the positions, so that code which moves keeps its hash.
 impl std::hash::Hash for Kernel {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        let Self { options, params, shared, tables, functions, main, positions: _ } = self;
-        (options, params, shared, tables, functions, main).hash(state);
+        let Self { options, params, shared, tables, messages, functions, main, positions: _ } = self;
+        (options, params, shared, tables, messages, functions, main).hash(state);
     }
 }
 
@@ -275,6 +279,7 @@ impl Kernel {
             params: vec![],
             shared: vec![],
             tables: vec![],
+            messages: vec![],
             functions: vec![],
             main: Function::new(name),
             positions: vec![position],
@@ -309,6 +314,24 @@ impl Kernel {
             });
         }
         observes
+    }
+
+    /// Whether it has an [`InstKind::Print`].
+    pub fn prints(&self) -> bool {
+        let mut prints = false;
+        for function in self.functions.iter().chain([&self.main]).filter(|_| !self.messages.is_empty()) {
+            function.body.for_each_inst(&mut |inst| prints |= matches!(inst.kind, InstKind::Print(..)));
+        }
+        prints
+    }
+
+    /// Its parameters as a back end gets them: with those of the [journal](crate::passes::Journal) if it prints.
+    pub fn bound_params(&self) -> Vec<Param> {
+        self.params
+            .iter()
+            .cloned()
+            .chain(self.prints().then(crate::passes::Journal::params).into_iter().flatten())
+            .collect()
     }
 
     /// For lowered IR: a place is at its `offset` plus the sum of each `u32` here times its bytes, in 64 bits.

@@ -15,6 +15,7 @@
 //! The reference device runs traced IR. Every other back end gets it lowered for its [`Target`], and may rely on this:
 //!
 //! - There are no functions and no [`InstKind::Call`].
+//! - There is no [`InstKind::Print`], nor does the reference device get one.
 //! - Only [`InstKind::Check`] faults. In a thread that has passed its checks every access is in range, no integer
 //!   division is by zero or of `MIN` by -1, and every shift count is below the width.
 //! - A place in a resource has one coordinate, the element's index in the bound range. [`Kernel::terms`] gives any
@@ -31,6 +32,7 @@ mod hazard;
 mod inst;
 mod kernel;
 mod layout;
+mod message;
 mod op;
 pub mod passes;
 mod scalar;
@@ -48,10 +50,11 @@ pub use inst::{
     AtomicOp, Coords, Exit, Id, Index, Inst, InstKind, Label, Place, Region, Root, Value, Values, Var, Vars, WarpOp,
 };
 pub use kernel::{
-    Derivative, Direction, Function, FunctionId, Kernel, LocalId, Options, Param, ParamId, ParamKind, Position,
-    SharedId, Site, Table, TableId, Variable,
+    Derivative, Direction, Function, FunctionId, Kernel, LocalId, MessageId, Options, Param, ParamId, ParamKind,
+    Position, SharedId, Site, Table, TableId, Variable,
 };
 pub use layout::{Field, Layout};
+pub use message::{Channel, MAX_MESSAGE_VALUES, Message};
 pub use op::{Op, OpClass, Operands};
 pub use scalar::{Constant, Scalar};
 pub use target::{Gap, Target};

@@ -20,6 +20,7 @@ macro_rules! accessors {
                     Self::Id(_) | Self::Declare(_) | Self::Barrier | Self::Block(_) => {}
                     Self::Op(_, values)
                     | Self::Call(_, values)
+                    | Self::Print(_, values)
                     | Self::ImageRead { coords: values, .. }
                     | Self::Loop { init: values, .. } => values.$iter().for_each(visit),
                     Self::Load(place) => place.$operands(visit),

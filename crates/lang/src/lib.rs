@@ -26,6 +26,7 @@ mod derivatives;
 mod memory;
 pub mod prelude;
 mod record;
+mod registry;
 pub mod signature;
 #[doc(hidden)]
 pub mod syntax;
@@ -41,11 +42,12 @@ pub use memory::{
     Texel, local, shared, table,
 };
 pub use record::{Recording, Routine, TraceError, Traced};
+pub use registry::Registry;
 pub use syntax::{loops::unroll, query::Query};
 pub use threads::*;
 pub use umbel_macros::{DeviceValue, Value, callable, kernel, kernel_fn};
 pub use values::{
-    Atomic, Bits, Componentwise, DeviceValue, Expr, Integer, IntoDevice, Lift, Mask, Matrix2, Matrix3, Matrix4,
-    MatrixOperand, Number, Operand, Primitive, Real, Scalar, ShiftCount, Signed, Value, Vector2, Vector3, Vector4,
-    bytes, names::*, select,
+    Atomic, Bits, Columns, Componentwise, DeviceValue, Expr, Integer, IntoDevice, Lift, Mask, Mat, Matrix, Matrix2,
+    Matrix3, Matrix4, MatrixOperand, Number, Operand, Primitive, Quaternion, Real, Scalar, ShiftCount, Signed, Value,
+    Vector2, Vector3, Vector4, bytes, names::*, packing::*, select,
 };

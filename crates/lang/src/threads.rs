@@ -3,10 +3,12 @@
 use umbel_ir::{self as ir, Id, InstKind, Op, WarpOp};
 
 use crate::{
-    Bits, Componentwise, DeviceValue, IntoDevice, Lift, Number, Scalar, Vector3,
+    Bits, Componentwise, DeviceValue, IntoDevice, Lift, Number, Scalar, Vector3, callable,
     record::DEFAULT_BLOCK_SIZE,
+    select,
+    syntax::{Pair, probes::DeviceLeft},
     tracer::with,
-    values::{build, leaves},
+    values::{build, leaves, load},
 };
 
 #[track_caller]
@@ -47,6 +49,25 @@ pub fn thread_id() -> Vector3<u32> {
 #[track_caller]
 pub fn block_size() -> glam::UVec3 {
     with(|tracer| Ok(*tracer.kernel.options.block_size.get_or_insert(DEFAULT_BLOCK_SIZE))).into()
+}
+
+/// The number of blocks along each axis of the dispatch.
+#[track_caller]
+pub fn block_count() -> Vector3<u32> {
+    dispatch_size().div_ceil(block_size())
+}
+
+/// The thread's position in its block as one number, with x fastest.
+#[track_caller]
+pub fn thread_index() -> Scalar<u32> {
+    let (at, size) = (thread_id(), block_size());
+    at.x + (at.y + at.z * size.y) * size.x
+}
+
+/// The position of the thread's warp in its block.
+#[track_caller]
+pub fn warp_id() -> Scalar<u32> {
+    thread_index() / warp_size()
 }
 
 /// The thread's position in its warp. A warp is consecutive threads of a block, with x fastest.
@@ -119,4 +140,87 @@ pub fn warp_first<D: DeviceValue>(value: impl Lift<Expr = D>) -> D {
 pub fn warp_shuffle<D: DeviceValue>(value: impl Lift<Expr = D>, lane: impl IntoDevice<Scalar<u32>>) -> D {
     let lane = lane.into_device();
     exchange(WarpOp::Shuffle(with(|tracer| tracer.value(lane.0))), value.lift())
+}
+
+/// The value of the lane whose position differs from this one's by the bits of `mask`.
+#[track_caller]
+pub fn warp_shuffle_xor<D: DeviceValue>(value: impl Lift<Expr = D>, mask: impl IntoDevice<Scalar<u32>>) -> D {
+    warp_shuffle(value, lane_id() ^ mask.into_device())
+}
+
+/// The value of the lane `distance` below, or the thread's own if the warp ends before that.
+#[track_caller]
+pub fn warp_shuffle_up<D: DeviceValue>(value: impl Lift<Expr = D>, distance: impl IntoDevice<Scalar<u32>>) -> D {
+    let (lane, distance) = (lane_id(), distance.into_device());
+    warp_shuffle(value, select(distance.cmple(lane), lane - distance, lane))
+}
+
+/// The value of the lane `distance` above, or the thread's own if the warp ends before that.
+#[track_caller]
+pub fn warp_shuffle_down<D: DeviceValue>(value: impl Lift<Expr = D>, distance: impl IntoDevice<Scalar<u32>>) -> D {
+    let (lane, distance) = (lane_id(), distance.into_device());
+    warp_shuffle(value, select(distance.cmplt(warp_size() - lane), lane + distance, lane))
+}
+
+/// Whether `condition` holds in every lane that is here.
+#[track_caller]
+pub fn warp_all(condition: impl IntoDevice<Scalar<bool>>) -> Scalar<bool> {
+    warp_and(condition.into_device())
+}
+
+/// Whether `condition` holds in some lane that is here.
+#[track_caller]
+pub fn warp_any(condition: impl IntoDevice<Scalar<bool>>) -> Scalar<bool> {
+    warp_or(condition.into_device())
+}
+
+/// Whether the lanes that are here have equal values.
+#[track_caller]
+pub fn warp_all_equal<D: DeviceValue>(value: impl Lift<Expr = D>) -> Scalar<bool> {
+    let value = load(&value.lift(), None);
+    warp_all(equal(value, warp_first(value)))
+}
+
+/// Whether this is the lowest lane that is here.
+#[track_caller]
+pub fn warp_elect() -> Scalar<bool> {
+    lane_id().cmpeq(warp_first(lane_id()))
+}
+
+/// A bit for each lane that is here and whose value equals this one's. It takes a step for each lane of the warp.
+#[track_caller]
+pub fn warp_match<D: DeviceValue>(value: impl Lift<Expr = D>) -> Scalar<u64> {
+    let value = load(&value.lift(), None);
+    fold_lanes(value, Scalar::<u64>::ZERO, |peers, lane, other| peers | equal(value, other).cast::<u64>() << lane)
+}
+
+/// `start`, combined in turn with the value of each lower lane that is here: a prefix of any kind, such as that of
+/// `min`. It takes a step for each lane of the warp.
+#[track_caller]
+pub fn warp_prefix<D: DeviceValue, R: IntoDevice<D>>(
+    value: impl Lift<Expr = D>,
+    start: impl IntoDevice<D>,
+    combine: impl Fn(D, D) -> R,
+) -> D {
+    let (value, own) = (load(&value.lift(), None), lane_id());
+    fold_lanes(value, start.into_device(), |total, lane, other| {
+        select(lane.cmplt(own), combine(total, other).into_device(), total)
+    })
+}
+
+#[track_caller]
+fn equal<D: DeviceValue>(a: D, b: D) -> Scalar<bool> {
+    (&&&Pair(&a, &b)).__eq()
+}
+
+/// Gives `step` the position and the value of each lane that is here, from the lowest.
+#[callable]
+fn fold_lanes<D: DeviceValue, S: DeviceValue>(value: D, start: S, step: impl Fn(S, Scalar<u32>, D) -> S) -> S {
+    let (mut state, mut left) = (start, warp_ballot(true));
+    while left != 0 {
+        let lane = left.trailing_zeros();
+        state = step(state, lane, warp_shuffle(value, lane));
+        left &= left - 1;
+    }
+    state
 }

@@ -12,7 +12,7 @@ pub const SOURCE_HASH: &str = env!("UMBEL_SOURCE_HASH");
 /// A kernel that is ready for a back end.
 #[derive(Clone, Debug)]
 pub struct Lowered {
-    /// The kernel. Its sites and its argument block are those of the traced one.
+    /// The kernel. Its sites and its argument block are those of the traced one, but for a journal if it prints.
     pub kernel: Kernel,
     /// For each axis of a dispatch as the back end sees it, the user's axis.
     pub axes: [u8; 3],
@@ -35,6 +35,7 @@ const MAX_ROUNDS: usize = 6;
 /// Lowers a verified kernel for a target, in time linear in its size.
 pub fn lower(traced: &Kernel, target: &Target) -> Result<Lowered, Error> {
     let mut lowered = Lowered { kernel: traced.clone(), axes: [0, 1, 2] };
+    passes::write_journal(&mut lowered.kernel);
     if target.interprets {
         return Ok(lowered);
     }

@@ -24,19 +24,20 @@ pub fn item(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream>
         // A method on its own may belong to a trait, whose signature must not change.
         Item::Fn(function) => {
             let widen = function.sig.receiver().is_none();
-            self::function(&mut function.sig, Some(&mut function.block), widen)?;
+            self::function(&mut function.sig, Some(&mut function.block), widen, false)?;
         }
         Item::Impl(block) => {
+            let device_self = types::name(&block.self_ty).ends_with("Expr");
             for method in &mut block.items {
                 if let ImplItem::Fn(method) = method {
-                    function(&mut method.sig, Some(&mut method.block), block.trait_.is_none())?;
+                    function(&mut method.sig, Some(&mut method.block), block.trait_.is_none(), device_self)?;
                 }
             }
         }
         Item::Trait(definition) => {
             for method in &mut definition.items {
                 if let TraitItem::Fn(method) = method {
-                    function(&mut method.sig, method.default.as_mut(), false)?;
+                    function(&mut method.sig, method.default.as_mut(), false, false)?;
                 }
             }
         }
@@ -46,8 +47,9 @@ pub fn item(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream>
     Ok(quote!(#allowances #item))
 }
 
-/// `widen` lets a parameter of a device type take a host value too.
-fn function(signature: &mut Signature, block: Option<&mut Block>, widen: bool) -> syn::Result<()> {
+/// `widen` lets a parameter of a device type take a host value too. `device_self` says that `Self` is a derived
+/// type's device form.
+fn function(signature: &mut Signature, block: Option<&mut Block>, widen: bool, device_self: bool) -> syn::Result<()> {
     if let Some(keyword) =
         signature.constness.map(|keyword| keyword.span).or(signature.asyncness.map(|keyword| keyword.span))
     {
@@ -60,6 +62,7 @@ fn function(signature: &mut Signature, block: Option<&mut Block>, widen: bool) -
     }
     let Some(block) = block else { return Ok(()) };
     let (mut rewriter, mut body) = (Rewriter::default(), block.clone());
+    rewriter.device_self = device_self;
     let (mut arguments, mut bindings) = (TokenStream::new(), TokenStream::new());
     for input in &mut signature.inputs {
         match input {

@@ -2,7 +2,9 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Data, DeriveInput, Error, Fields, ItemStruct, Member, parse_quote_spanned, spanned::Spanned};
+use syn::{
+    Data, DeriveInput, Error, Fields, Ident, ItemStruct, Member, ext::IdentExt, parse_quote_spanned, spanned::Spanned,
+};
 
 fn structure(item: TokenStream) -> syn::Result<ItemStruct> {
     let DeriveInput { attrs, vis, ident, generics, data } = syn::parse2(item)?;
@@ -10,7 +12,10 @@ fn structure(item: TokenStream) -> syn::Result<ItemStruct> {
         Data::Struct(syn::DataStruct { struct_token, fields, semi_token }) if !fields.is_empty() => {
             Ok(ItemStruct { attrs, vis, struct_token, ident, generics, fields, semi_token })
         }
-        _ => Err(Error::new(ident.span(), "only a struct with fields can be on a device; store an enum as a `u32`")),
+        Data::Enum(_) => {
+            Err(Error::new(ident.span(), "an enum needs `#[derive(Value)]`, with host types in its fields"))
+        }
+        _ => Err(Error::new(ident.span(), "only a struct with fields or an enum can be on a device")),
     }
 }
 
@@ -54,12 +59,28 @@ pub fn device_value(item: TokenStream) -> syn::Result<TokenStream> {
     Ok(device_impls(&structure(item)?, quote!(Self)))
 }
 
-/// The layout lists fields by rising offset, each at its own alignment.
-fn check_representation(structure: &ItemStruct) -> syn::Result<()> {
+/// The words in `#[repr(..)]`.
+pub fn representation(attributes: &[syn::Attribute]) -> syn::Result<Vec<String>> {
     let mut words = Vec::new();
-    for attribute in structure.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("repr")) {
         words.extend(attribute.meta.require_list()?.tokens.clone().into_iter().map(|word| word.to_string()));
     }
+    Ok(words)
+}
+
+/// What `#[derive(Debug)]` would write to `f` for a struct or a variant whose fields have these values.
+pub fn show(name: &Ident, fields: &Fields, values: impl Iterator<Item = TokenStream>) -> TokenStream {
+    let name = name.unraw().to_string();
+    let names = fields.iter().filter_map(|field| Some(field.ident.as_ref()?.unraw().to_string()));
+    match fields {
+        Fields::Named(_) => quote!(f.debug_struct(#name) #(.field(#names, &#values))* .finish()),
+        _ => quote!(f.debug_tuple(#name) #(.field(&#values))* .finish()),
+    }
+}
+
+/// The layout lists fields by rising offset, each at its own alignment.
+fn check_representation(structure: &ItemStruct) -> syn::Result<()> {
+    let words = representation(&structure.attrs)?;
     if words.iter().any(|word| word == "packed") {
         return Err(Error::new(
             structure.ident.span(),
@@ -76,6 +97,9 @@ fn check_representation(structure: &ItemStruct) -> syn::Result<()> {
 }
 
 pub fn value(item: TokenStream) -> syn::Result<TokenStream> {
+    if let input @ DeriveInput { data: Data::Enum(data), .. } = &syn::parse2(item.clone())? {
+        return crate::derive_enum::value(input, data);
+    }
     let host = structure(item)?;
     check_representation(&host)?;
     let (language, name) = (crate::language(), &host.ident);
@@ -97,12 +121,25 @@ pub fn value(item: TokenStream) -> syn::Result<TokenStream> {
     let members: Vec<Member> = host.fields.members().collect();
     let types: Vec<_> = host.fields.iter().map(|field| &field.ty).collect();
     let values: Vec<_> = types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #language::Value>)).collect();
+    let shown = show(name, &host.fields, members.iter().map(|member| quote!(self.#member)));
+    let predicates = bounds.iter().flat_map(|bounds| &bounds.predicates);
     Ok(quote! {
         #[doc = #doc]
         #[derive(::core::clone::Clone, ::core::marker::Copy)]
         #device
 
         #device_impls
+
+        // With `for`, a bound that fails leaves the impl out, where a plain one would be an error.
+        impl #parameters ::core::fmt::Debug for #device_name #arguments
+        where
+            #(#predicates,)*
+            #(for<'any> #language::Expr<#types>: ::core::fmt::Debug,)*
+        {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                #shown
+            }
+        }
 
         impl #parameters #language::Lift for #name #arguments #bounds {
             type Expr = #device_name #arguments;

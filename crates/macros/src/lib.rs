@@ -5,6 +5,7 @@
 
 mod callable;
 mod derive;
+mod derive_enum;
 mod forms;
 mod kernel;
 mod rewrite;
@@ -44,7 +45,8 @@ pub fn callable(options: TokenStream, item: TokenStream) -> TokenStream {
     finish(callable::item(options.into(), item.into()))
 }
 
-/// Lets buffers hold a `#[repr(C)]` struct. For `Name` it also defines `NameExpr`, the same struct with device fields.
+/// Lets buffers hold a `#[repr(C)]` struct, or an enum with an integer `repr`. For `Name` it also defines `NameExpr`,
+/// the same with device fields.
 #[proc_macro_derive(Value)]
 pub fn value(item: TokenStream) -> TokenStream {
     finish(derive::value(item.into()))

@@ -23,10 +23,11 @@ pub fn name(ty: &Type) -> String {
 /// Whether it is one of the language's scalars, vectors and matrices.
 pub fn is_built_in(ty: &Type) -> bool {
     let name = name(ty);
-    let stem = ["2x2", "3x3", "4x4", "2", "3", "4"].iter().find_map(|size| name.strip_suffix(size)).unwrap_or(&name);
+    let sizes = ["2x2", "2x3", "2x4", "3x2", "3x3", "3x4", "4x2", "4x3", "4x4", "2", "3", "4", "Quat"];
+    let stem = sizes.iter().find_map(|size| name.strip_suffix(size)).unwrap_or(&name);
     let generic =
         matches!(bare(ty), Type::Path(path) if path.path.segments.iter().any(|part| !part.arguments.is_none()));
-    SCALARS.contains(&stem) || generic && ["Scalar", "Vector", "Matrix"].contains(&stem)
+    SCALARS.contains(&stem) || generic && ["Scalar", "Vector", "Matrix", "Quaternion"].contains(&stem)
 }
 
 /// Whether it is surely a device value, so that a host value in its place should become a constant.

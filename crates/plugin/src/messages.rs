@@ -185,16 +185,17 @@ pub struct Source {
 
 impl Source {
     pub fn of(source: &ShaderSource) -> Self {
-        let ShaderSource { name, params, positions, axes } = source;
+        let ShaderSource { name, params, messages, positions, axes } = source;
         let empty = Kernel::new(name, positions[0].clone());
-        let kernel = Kernel { params: params.clone(), positions: positions.clone(), ..empty };
+        let kernel =
+            Kernel { params: params.clone(), messages: messages.clone(), positions: positions.clone(), ..empty };
         Self { declarations: text::to_stored(&kernel), axes: *axes }
     }
 
     pub fn get(&self) -> Result<Arc<ShaderSource>> {
-        let Kernel { main, params, positions, .. } =
+        let Kernel { main, params, messages, positions, .. } =
             text::from_stored(self.declarations.as_bytes(), 0).map_err(misread)?;
-        Ok(Arc::new(ShaderSource { name: main.name, params, positions, axes: self.axes }))
+        Ok(Arc::new(ShaderSource { name: main.name, params, messages, positions, axes: self.axes }))
     }
 }
 

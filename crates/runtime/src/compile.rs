@@ -48,11 +48,7 @@ pub(crate) fn lower(device: &Device, kernel: &Kernel) -> Result<Lowered> {
 
 /// As [`lower`], for a device that need not be open.
 pub(crate) fn lower_for(info: &DeviceInfo, target: &Target, kernel: &Kernel) -> Result<Lowered> {
-    let lowered = if target.interprets {
-        Lowered { kernel: kernel.clone(), axes: [0, 1, 2] }
-    } else {
-        umbel_lower::lower(kernel, target).map_err(|error| mistake(kernel, error.site, &error.message))?
-    };
+    let lowered = umbel_lower::lower(kernel, target).map_err(|error| mistake(kernel, error.site, &error.message))?;
     limits::check_locals(info, &lowered.kernel)?;
     Ok(lowered)
 }
@@ -91,9 +87,10 @@ pub(crate) unsafe fn load(
     kernel: &Kernel,
     entry: &Entry,
 ) -> backend::Result<Arc<dyn backend::Shader>> {
-    let (name, params, positions) = (kernel.name().into(), kernel.params.clone(), kernel.positions.clone());
+    let (name, params, positions) = (kernel.name().into(), kernel.bound_params(), kernel.positions.clone());
+    let source = ShaderSource { name, params, messages: kernel.messages.clone(), positions, axes: entry.axes };
     // SAFETY: the caller's promise.
-    unsafe { device.0.backend.load(&entry.code, Arc::new(ShaderSource { name, params, positions, axes: entry.axes })) }
+    unsafe { device.0.backend.load(&entry.code, Arc::new(source)) }
 }
 
 /// The shader for a verified kernel whose parameters are fitted to its arguments.

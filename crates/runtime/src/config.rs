@@ -1,10 +1,10 @@
 //! The options of a device.
 
-use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, env, path::PathBuf, sync::Arc, time::Duration};
 
 use umbel_backend as backend;
 
-use crate::{Error, Result, cache::Cache, stream::Rules};
+use crate::{Error, Result, cache::Cache, printing::Printer, stream::Rules};
 
 /// The options that a device is opened with, as text by name. An option that the device does not know is an error.
 ///
@@ -18,6 +18,7 @@ use crate::{Error, Result, cache::Cache, stream::Rules};
 /// | `reorder` | whether a stream's independent commands may overlap | `UMBEL_REORDER`, else `true` |
 /// | `validate` | whether likely mistakes are looked for, and are errors | `UMBEL_VALIDATE`, else `false` |
 /// | `signal_timeout` | the seconds that the host waits for a signal that nobody has queued, or `off` | 3 with `validate`, else `off` |
+/// | `print_size` | the bytes of messages that a stream keeps between two waits | 1 MiB |
 ///
 /// ```
 /// let config = umbel_runtime::Config::new().with("cache_dir", "off");
@@ -44,6 +45,8 @@ impl Config {
         let cache_size = rest.get("cache_size")?.unwrap_or(256 << 20);
         rest.0.remove("cache_size");
         let rules = rules(&mut rest)?;
+        let printer = Printer::new(rest.get("print_size")?)?;
+        rest.0.remove("print_size");
         let mut folder = |option, variable, default: fn() -> Option<PathBuf>| {
             let chosen = rest.0.remove(option).map(Into::into).or_else(|| env::var_os(variable));
             match chosen.filter(|path| !path.is_empty()) {
@@ -54,13 +57,13 @@ impl Config {
         };
         let cache_dir = folder("cache_dir", "UMBEL_CACHE_DIR", || Some(dirs::cache_dir()?.join("umbel")));
         let dump = folder("dump", "UMBEL_DUMP", || None);
-        Ok((Settings { cache: cache_dir.map(|folder| Cache::new(folder, cache_size)), dump, rules }, rest))
+        Ok((Settings { cache: cache_dir.map(|folder| Cache::new(folder, cache_size)), dump, rules, printer }, rest))
     }
 }
 
 /// The options that every device has.
 pub(crate) const COMMON_OPTIONS: &[&str] =
-    &["cache_dir", "cache_size", "dump", "reorder", "signal_timeout", "validate"];
+    &["cache_dir", "cache_size", "dump", "print_size", "reorder", "signal_timeout", "validate"];
 
 fn rules(options: &mut backend::Config) -> Result<Rules> {
     let reorder = switch(options, "reorder", "UMBEL_REORDER")?.unwrap_or(true);
@@ -99,4 +102,5 @@ pub(crate) struct Settings {
     pub cache: Option<Cache>,
     pub dump: Option<PathBuf>,
     pub rules: Rules,
+    pub printer: Arc<Printer>,
 }

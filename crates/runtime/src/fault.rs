@@ -26,7 +26,9 @@ pub struct Fault {
     /// The two values that go with the kind.
     #[doc(hidden)]
     pub values: [u64; 2],
-    deed: String,
+    pub(crate) deed: String,
+    /// Whether it is a panic whose values are still in a journal.
+    pub(crate) lacks_values: bool,
 }
 
 impl fmt::Display for Fault {
@@ -50,6 +52,7 @@ impl From<backend::Fault> for Error {
         };
         let (position, thread) = place(Witness { site: *site, thread: fault.thread });
         let has_witness = matches!(kind, FaultKind::Hazard(_) | FaultKind::DivergentBarrier);
+        let panic = if let FaultKind::Panic(message) = kind { source.messages.get(message.index()) } else { None };
         Self::Fault(Box::new(Fault {
             kernel: source.name.clone(),
             position,
@@ -57,12 +60,14 @@ impl From<backend::Fault> for Error {
             other: Witness::from_values(*values).filter(|_| has_witness).map(place),
             kind: *kind,
             values: *values,
-            deed: deed(*kind, *values, &source.params),
+            deed: deed(*kind, *values, source),
+            lacks_values: panic.is_some_and(|message| !message.fits_check()),
         }))
     }
 }
 
-fn deed(kind: FaultKind, [index, len]: [u64; 2], params: &[Param]) -> String {
+fn deed(kind: FaultKind, [index, len]: [u64; 2], source: &backend::ShaderSource) -> String {
+    let params = &source.params[..];
     let elements = format!("{len} element{}", if len == 1 { "" } else { "s" });
     match kind {
         FaultKind::Bounds { param, axis, write } => {
@@ -83,6 +88,11 @@ fn deed(kind: FaultKind, [index, len]: [u64; 2], params: &[Param]) -> String {
         FaultKind::Index => format!("used index {index} in an array of {elements}"),
         FaultKind::DivideByZero => "divided an integer by zero".into(),
         FaultKind::DivergentBarrier => "reached different barriers in threads of one block".into(),
+        FaultKind::Panic(message) => match source.messages.get(message.index()) {
+            Some(message) if message.fits_check() => format!("panicked: {}", message.fill(&[index, len])),
+            // The journal has the values, and the stream puts them in.
+            message => format!("panicked: {}", message.map_or_else(String::new, |message| message.fill(&[]))),
+        },
         FaultKind::ZeroStep => "gave a range a step of zero".into(),
         FaultKind::Rounds => format!("ran more than {index} rounds of a loop, which reverse mode cannot count"),
     }

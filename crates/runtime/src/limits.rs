@@ -36,12 +36,13 @@ pub(crate) fn check_kernel(info: &DeviceInfo, kernel: &Kernel) -> Result<()> {
         }
     }
     check(packed_size(&kernel.shared), "bytes of shared memory", "shared_size", limits.shared_size)?;
-    let resources = kernel.params.iter().filter(|param| param.is_resource()).count();
+    let params = kernel.bound_params();
+    let resources = params.iter().filter(|param| param.is_resource()).count();
     check(resources as u64, "resources", "resources", limits.resources)?;
     // The plain sum comes first because the block's own layout counts in 32 bits.
-    let records = kernel.params.iter().map(|param| u64::from(param.record().size())).sum();
+    let records = params.iter().map(|param| u64::from(param.record().size())).sum();
     check(records, "bytes of arguments", "argument_size", limits.argument_size)?;
-    check(ArgumentLayout::of(&kernel.params).size.into(), "bytes of arguments", "argument_size", limits.argument_size)
+    check(ArgumentLayout::of(&params).size.into(), "bytes of arguments", "argument_size", limits.argument_size)
 }
 
 /// Checks the locals. Lowering removes most of those that the tracer made.

@@ -42,8 +42,8 @@ pub use umbel_lang as lang;
 pub use umbel_runtime::{
     Array, BackendStatus, Buffer, Completion, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable,
     DispatchSize, Elements, Error, Event, Fault, Format, GradientCheck, Gradients, Graph, Image, KernelTime, Limits,
-    Optimiser, Parameter, Position, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape, Variable,
-    check_gradient, raw,
+    Optimiser, Parameter, Position, Printed, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape,
+    Variable, check_gradient, raw,
 };
 pub use umbel_runtime::{NativeResource, SavedKernel, Signature, Variant, WrappedVec};
 

@@ -112,6 +112,7 @@ impl<'p> Emitter<'p> {
                 InstKind::Loop { init, body } => self.repeat(init, body, &inst.results),
                 InstKind::For { .. }
                 | InstKind::Call(..)
+                | InstKind::Print(..)
                 | InstKind::ImageRead { .. }
                 | InstKind::ImageWrite { .. } => {
                     unreachable!("lowering and planning leave none of these")

@@ -279,8 +279,8 @@ impl Writer<'_, '_> {
             InstKind::If { .. } | InstKind::Block(_) | InstKind::Loop { .. } | InstKind::For { .. } => {
                 return self.construct(inst, context, is_last);
             }
-            InstKind::Call(..) | InstKind::ImageRead { .. } | InstKind::ImageWrite { .. } => {
-                return Err(Error::Internal("a call or an image was not lowered for CUDA".into()));
+            InstKind::Call(..) | InstKind::Print(..) | InstKind::ImageRead { .. } | InstKind::ImageWrite { .. } => {
+                return Err(Error::Internal("a call, a print or an image was not lowered for CUDA".into()));
             }
         };
         self.text.statement(match inst.results.first() {

@@ -260,6 +260,7 @@ impl Recorder<'_> {
         // SAFETY: the program was just compiled for this device and these parameters.
         let pipeline = unsafe { Pipeline::new(gpu, &program, kernel.name(), &kernel.params) }?;
         let source = ShaderSource {
+            messages: Vec::new(),
             name: kernel.main.name,
             params: kernel.params,
             positions: kernel.positions,

@@ -5,12 +5,12 @@ use std::str::FromStr;
 use rustc_hash::FxHashMap;
 
 use super::{
-    NOWHERE, ParseError, instructions,
+    CHANNELS, NOWHERE, ParseError, instructions,
     tokens::{Parsed, Tokens},
 };
 use crate::{
-    Derivative, Direction, Field, Format, Function, FunctionId, Kernel, Layout, Param, ParamId, ParamKind, Position,
-    Root, SharedId, Table, TableId, Variable,
+    Derivative, Direction, Field, Format, Function, FunctionId, Kernel, Layout, Message, Param, ParamId, ParamKind,
+    Position, Root, SharedId, Table, TableId, Variable,
     verify::{MAX_LAYOUT_NESTING, MAX_LOWERED_INSTRUCTIONS},
 };
 
@@ -107,6 +107,7 @@ impl<'t> Parser<'t> {
                     self.kernel.shared.push(Variable { layout });
                 }
                 "table" => self.table()?,
+                "message" => self.message()?,
                 "fn" => self.function()?,
                 "main" => break,
                 other => return Err(self.tokens.unexpected(other, "a declaration or `main`")),
@@ -146,6 +147,21 @@ impl<'t> Parser<'t> {
             self.separator("]")?;
         }
         self.kernel.tables.push(Table { layout, bytes: bytes.into() });
+        Ok(())
+    }
+
+    fn message(&mut self) -> Parsed<()> {
+        self.tokens.expect(&self.kernel.messages.len().to_string())?;
+        let named = |word| CHANNELS.iter().find(|known| known.0 == word).map(|known| known.1);
+        let (channel, format) = (self.tokens.read("`output`, `error` or `panic`", named)?, self.tokens.string()?);
+        let format = format.ok_or_else(|| self.tokens.unexpected(self.tokens.peek(), "a quoted format"))?;
+        let mut types = Vec::new();
+        self.tokens.expect("(")?;
+        while !self.tokens.eat(")") {
+            types.push(self.tokens.scalar()?);
+            self.separator(")")?;
+        }
+        self.kernel.messages.push(Message { channel, format, types });
         Ok(())
     }
 

@@ -5,8 +5,9 @@ use smallvec::SmallVec;
 
 use super::{AXES, AXIS_IDS, FAULTS, declarations::Parser, tokens::Parsed};
 use crate::{
-    AtomicOp, Exit, FaultKind, Function, Id, Index, Inst, InstKind, Label, LocalId, Op, Operands, ParamId, ParamKind,
-    Place, Region, Root, Scalar, Site, Value, Values, Var, Variable, Vars, WarpOp, verify::MAX_LOWERED_NESTING,
+    AtomicOp, Exit, FaultKind, Function, Id, Index, Inst, InstKind, Label, LocalId, MessageId, Op, Operands, ParamId,
+    ParamKind, Place, Region, Root, Scalar, Site, Value, Values, Var, Variable, Vars, WarpOp,
+    verify::MAX_LOWERED_NESTING,
 };
 
 /// A result's name, and its type if that is written.
@@ -306,6 +307,7 @@ impl<'t> Body<'_, 't> {
                 fault: self.fault()?,
                 values: [self.then_value()?, self.then_value()?],
             },
+            "print" => InstKind::Print(MessageId(self.parser.tokens.number()?), self.enclosed("(", ")")?),
             "barrier" => InstKind::Barrier,
             "call" => {
                 let callee = self.parser.tokens.read("an earlier function", |name| self.parser.functions.get(name))?;
@@ -341,6 +343,9 @@ impl<'t> Body<'_, 't> {
 
     fn fault(&mut self) -> Parsed<FaultKind> {
         self.expect(",")?;
+        if self.eat("panic") {
+            return Ok(FaultKind::Panic(MessageId(self.parser.tokens.number()?)));
+        }
         let write = self.eat("write");
         if write || self.eat("read") {
             return Ok(FaultKind::Bounds {

@@ -39,6 +39,7 @@
 //! | `param $x: image 2 f32 Rgba8Unorm native` | with its rank and texel type; the rest is optional |
 //! | `shared name: LAYOUT` | |
 //! | `table name: LAYOUT = [1u32, 2u8]` | the bytes of the constants, packed |
+//! | `message 0 output "x = {:.2}" (f32)` | the messages in order; also `error` and `panic` |
 //! | `fn name "any text" (%a: f32) -> f32, u32 { … }` | the quoted name and the results are optional |
 //! | `fn name derivative zero (…) …`, `fn name derivative forward RULE INPUTS (…) …` | also `reverse` |
 //! | `main { … }` | comes last |
@@ -61,6 +62,7 @@
 //! | `atomic.add PLACE, %v`, `atomic.exchange PLACE, %v`, `atomic.compare_exchange PLACE, %expected, %v` | |
 //! | `image_read $image[%x, %y]`, `image_write $image[%x, %y], %r, %g, %b, %a` | |
 //! | `check %ok, index, %i, 4` | also `divide_by_zero`, `zero_step`, `rounds`, `divergent_barrier`, `read $x AXIS`, `write $x AXIS` |
+//! | `print 0(%x)`, `check %ok, panic 0, %a, %b` | with the number of a message |
 //! | `barrier` | |
 //! | `warp.reduce.add %v`, `warp.prefix.add %v`, `warp.ballot %v`, `warp.first %v`, `warp.shuffle %lane, %v` | |
 //! | `call name(%a, %b)` | |
@@ -82,12 +84,15 @@ mod tokens;
 pub use stored::{VERSION, from_stored, to_stored};
 pub use tokens::ParseError;
 
-use crate::{FaultKind, Id, Position};
+use crate::{Channel, FaultKind, Id, Position};
 
 /// Where a kernel is whose text gives no position.
 const NOWHERE: Position = Position { file: std::borrow::Cow::Borrowed("<text>"), line: 1, column: 1 };
 
 const AXES: [&str; 3] = ["x", "y", "z"];
+
+const CHANNELS: [(&str, Channel); 3] =
+    [("output", Channel::Output), ("error", Channel::Error), ("panic", Channel::Panic)];
 
 type AxisId = fn(u8) -> Id;
 const AXIS_IDS: [(&str, AxisId); 4] =

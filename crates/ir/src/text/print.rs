@@ -7,7 +7,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{AXES, AXIS_IDS, FAULTS, NOWHERE, tokens::is_identifier};
+use super::{AXES, AXIS_IDS, CHANNELS, FAULTS, NOWHERE, tokens::is_identifier};
 use crate::{
     AtomicOp, Constant, Derivative, Direction, Exit, FaultKind, Function, Id, Inst, InstKind, Kernel, Label, Layout,
     LocalId, Param, ParamId, ParamKind, Place, Region, Root, Scalar, Site, Table, Value, Var, WarpOp,
@@ -129,6 +129,10 @@ impl<'a> Printer<'a, '_> {
             writeln!(self.f, "shared shared{index}: {}", variable.layout)?;
         }
         kernel.tables.iter().enumerate().try_for_each(|(index, table)| self.table(index, table))?;
+        for (index, message) in kernel.messages.iter().enumerate() {
+            let channel = CHANNELS.iter().find(|known| known.1 == message.channel).map_or("", |known| known.0);
+            writeln!(self.f, "message {index} {channel} {:?} ({})", message.format, commas(message.types.iter()))?;
+        }
         for (index, function) in kernel.functions.iter().enumerate() {
             write!(self.f, "fn fn{index} {:?}", function.name)?;
             match function.derivative {
@@ -345,6 +349,9 @@ impl<'a> Printer<'a, '_> {
                     let access = if write { "write" } else { "read" };
                     write!(self.f, ", {access} {} {axis}", param_handle(&self.params, param))?;
                 }
+                if let FaultKind::Panic(message) = *fault {
+                    write!(self.f, ", panic {}", message.0)?;
+                }
                 FAULTS
                     .iter()
                     .filter(|known| known.1 == *fault)
@@ -364,6 +371,11 @@ impl<'a> Printer<'a, '_> {
             InstKind::Call(callee, arguments) => {
                 write!(self.f, "call fn{}(", callee.0)?;
                 self.values("", arguments)?;
+                self.text(")")
+            }
+            InstKind::Print(message, values) => {
+                write!(self.f, "print {}(", message.0)?;
+                self.values("", values)?;
                 self.text(")")
             }
             InstKind::Barrier => self.text("barrier"),

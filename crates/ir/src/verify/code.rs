@@ -267,10 +267,19 @@ impl<'a> Checker<'a> {
             InstKind::Check { ok, fault, values } => {
                 expect("a check's condition", &[ok.ty()], &[Scalar::Bool])?;
                 require!(values.iter().all(|value| value.ty().is_integer()), "a check's values are integers");
+                if let FaultKind::Panic(message) = *fault {
+                    require!(message.index() < self.kernel.messages.len(), "there is no such message");
+                }
                 if let FaultKind::Bounds { param, axis, .. } = *fault {
                     let param = self.param(param)?;
                     require!(axis < param.rank(), "a check names axis {axis} of {:?}, which has none such", param.name);
                 }
+                Types::new()
+            }
+            InstKind::Print(message, values) => {
+                require!(self.form.may_be_traced(), "lowered IR does not print");
+                let message = self.kernel.messages.get(message.index()).ok_or("there is no such message")?;
+                expect("a message's values", &types(values), &message.types)?;
                 Types::new()
             }
             InstKind::Warp(op, value) => one(warp(op, value.ty())?),

@@ -5,7 +5,7 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
-use crate::{Kernel, Param, ParamKind, Scalar, Site, Target};
+use crate::{Kernel, MAX_MESSAGE_VALUES, Param, ParamKind, Scalar, Site, Target};
 
 /// How deep regions may nest in traced IR, where a call counts as the region of its function.
 pub const MAX_NESTING: u32 = 256;
@@ -21,6 +21,7 @@ pub(crate) const MAX_LAYOUT_NESTING: u32 = 64;
 const MAX_NAMES: u32 = 1 << 26;
 /// A fault's code has room for no more.
 const MAX_PARAMS: usize = 1 << 20;
+const MAX_MESSAGES: usize = 1 << 24;
 
 /// Why a kernel is not valid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -131,6 +132,10 @@ fn declarations(kernel: &Kernel, form: Form<'_>) -> Checked {
         names += u64::from(function.var_count.max(function.label_count));
     }
     require!(names <= MAX_NAMES.into(), "the kernel has more than {MAX_NAMES} values or labels");
+    require!(kernel.messages.len() <= MAX_MESSAGES, "the kernel has more than {MAX_MESSAGES} messages");
+    for message in &kernel.messages {
+        require!(message.types.len() <= MAX_MESSAGE_VALUES, "a message has more than {MAX_MESSAGE_VALUES} values");
+    }
     for table in &kernel.tables {
         let size = layouts.size(&table.layout)?;
         require!(table.bytes.len() == size as usize, "a table of {size} bytes holds {}", table.bytes.len());

@@ -11,7 +11,9 @@
 mod assignment;
 mod branch;
 mod entry;
+pub mod enums;
 pub(crate) mod loops;
+mod messages;
 pub(crate) mod query;
 mod stage;
 mod target;
@@ -20,7 +22,8 @@ pub use assignment::Owner;
 pub use branch::{Branch, Unify};
 pub use entry::{Call, Settings, resource, settle_uniform, structure, uniform};
 pub use loops::{IntoRounds, Rounds};
-pub use stage::{Device, Host, Pair, Probe, cast, coerce, coordinate, lift, probes};
+pub use messages::{Channel, Failure, assert, panic, print};
+pub use stage::{Cast, Device, Host, Pair, Probe, cast, coerce, coordinate, lift, probes};
 pub use target::Target;
 pub use umbel_ir::Layout;
 

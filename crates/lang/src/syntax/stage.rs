@@ -16,6 +16,7 @@ pub struct Host;
 /// Method lookup tries these traits in the order of their impls' autorefs.
 pub mod probes {
     use super::*;
+    pub use crate::syntax::enums::subjects::*;
 
     pub trait OnDevice<D> {
         fn __stage(&self) -> Device {

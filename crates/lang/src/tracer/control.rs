@@ -2,9 +2,17 @@
 
 use std::ops;
 
-use umbel_ir::{Exit, Inst, InstKind, Label, Region, Scalar, Site, Value, Values, Var, Vars};
+use umbel_ir::{Constant, Exit, Inst, InstKind, Label, Region, Scalar, Site, Value, Values, Var, Vars};
 
 use super::{Handle, Outcome, Tracer};
+
+/// Where threads go that have panicked. The IR has no such exit, so each region that they would leave gets a plain one,
+/// which no thread takes.
+const STOPPED: Label = Label(u32::MAX);
+
+fn zeros(types: &[Scalar]) -> Values {
+    types.iter().map(|&ty| Value::from(Constant::zero(ty))).collect()
+}
 
 /// A region that is still being traced.
 pub(super) struct Frame {
@@ -127,6 +135,16 @@ impl Tracer {
         Ok(())
     }
 
+    /// Whether the device decides which threads of the innermost callable come here.
+    pub fn is_conditional(&self) -> bool {
+        self.frames[self.calls.depth()..].iter().any(|frame| frame.kind != FrameKind::Block || frame.results.is_some())
+    }
+
+    /// Says that a check has ended every thread that came here.
+    pub fn stop(&mut self) {
+        self.jump = Some(Exit::leave(STOPPED));
+    }
+
     /// Starts the next round of a device loop.
     pub fn repeat(&mut self, label: Label) {
         self.jump = Some(Exit::Continue(label, Values::new()));
@@ -151,9 +169,17 @@ impl Tracer {
 
     /// Makes a region of a frame. It ends with the exit that was taken, or else with `end`.
     fn seal(&mut self, frame: &mut Frame, params: Vars, end: Exit) -> Outcome<Box<Region>> {
-        let exit = self.jump.take().unwrap_or(end);
+        let exit = match (self.jump.take(), frame.kind) {
+            (Some(exit), FrameKind::Block) if exit.label() == Some(STOPPED) => {
+                Exit::Break(frame.label, zeros(frame.results.as_deref().unwrap_or_default()))
+            }
+            (Some(exit), kind) if exit.label() != Some(STOPPED) || kind == FrameKind::Arm => exit,
+            _ => end,
+        };
         let region = Region { label: frame.label, params, insts: self.take(frame), exit };
-        if let Exit::Break(label, values) = &region.exit {
+        if let Exit::Break(label, values) = &region.exit
+            && *label != STOPPED
+        {
             let target = if *label == frame.label { frame } else { self.frame(*label)? };
             target.results = Some(values.iter().map(|value| value.ty()).collect());
         }
@@ -169,7 +195,16 @@ impl Tracer {
 
     /// Appends a device branch, and gives its results unless both arms leave.
     pub fn branch(&mut self, condition: Value, then: Arm, otherwise: Arm) -> Outcome<Option<Vec<Handle>>> {
-        self.control(InstKind::If { condition, then: then.0, otherwise: otherwise.0 }, then.1.or(otherwise.1))
+        let (types, mut arms, mut has_stopped) = (then.1.or(otherwise.1), [then.0, otherwise.0], false);
+        for arm in arms.iter_mut().filter(|arm| arm.exit.label() == Some(STOPPED)) {
+            (arm.exit, has_stopped) = (Exit::Break(arm.label, zeros(types.as_deref().unwrap_or_default())), true);
+        }
+        let [then, otherwise] = arms;
+        let results = self.control(InstKind::If { condition, then, otherwise }, types)?;
+        if has_stopped && results.is_none() {
+            self.stop();
+        }
+        Ok(results)
     }
 
     fn control(&mut self, kind: InstKind, types: Option<Vec<Scalar>>) -> Outcome<Option<Vec<Handle>>> {

@@ -8,6 +8,7 @@ mod control;
 mod derivatives;
 mod handle;
 mod memory;
+mod messages;
 mod outline;
 mod range;
 
@@ -15,8 +16,8 @@ use std::{any::Any, mem, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use umbel_ir::{
-    Exit, FaultKind, Function, FunctionId, Inst, InstKind, Kernel, Op, Operands, Param, ParamId, ParamKind, Position,
-    Scalar, Site, Value, Values, Var, Vars,
+    Exit, FaultKind, Function, FunctionId, Inst, InstKind, Kernel, Message, MessageId, Op, Operands, Param, ParamId,
+    ParamKind, Position, Scalar, Site, Value, Values, Var, Vars,
 };
 
 pub(crate) use active::{run, try_with, with, without_site};
@@ -58,6 +59,7 @@ pub(crate) struct Tracer {
     places: memory::Places,
     calls: outline::Calls,
     functions: FxHashMap<Function, FunctionId>,
+    messages: FxHashMap<Message, MessageId>,
     hosts: Vec<control::HostVariable>,
     captured: Vec<Capture>,
     captured_params: FxHashMap<(usize, ParamKind), ParamId>,
@@ -79,6 +81,7 @@ impl Tracer {
             places: memory::Places::default(),
             calls: outline::Calls::default(),
             functions: FxHashMap::default(),
+            messages: FxHashMap::default(),
             hosts: Vec::new(),
             captured: Vec::new(),
             captured_params: FxHashMap::default(),

@@ -34,6 +34,11 @@ struct Call {
 }
 
 impl Calls {
+    /// The number of frames outside the innermost call.
+    pub(super) fn depth(&self) -> usize {
+        self.open.last().map_or(0, |call| call.depth)
+    }
+
     pub(super) fn note_host_change(&mut self, depth: usize) {
         self.open.iter_mut().filter(|call| call.depth >= depth).for_each(|call| call.inline = true);
     }

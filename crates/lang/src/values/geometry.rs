@@ -88,6 +88,12 @@ macro_rules! geometry {
                 select(scale.is_finite() & scale.cmpgt(Scalar::<T>::ZERO), self * scale, Self::ZERO)
             }
 
+            /// The vector if `reference` points against `incident`, and otherwise its opposite.
+            #[track_caller]
+            pub fn face_forward(self, incident: impl IntoDevice<Self>, reference: impl IntoDevice<Self>) -> Self {
+                select(reference.into_device().dot(incident).cmplt(Scalar::<T>::ZERO), self, -self)
+            }
+
             /// The direction after a bounce off a surface with this unit normal.
             #[track_caller]
             pub fn reflect(self, normal: impl IntoDevice<Self>) -> Self {

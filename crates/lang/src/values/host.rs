@@ -7,7 +7,8 @@ use super::{Lift, Scalar};
 
 /// A host type that buffers can hold and kernels can take. [`Expr<T>`](crate::Expr) is its form inside a kernel.
 ///
-/// Scalars, glam's vectors and matrices, and arrays have it. Derive it for a `#[repr(C)]` struct of these.
+/// Scalars, glam's vectors, matrices and quaternions, and arrays have it. Derive it for a `#[repr(C)]` struct of these,
+/// or for an enum with an integer `repr`.
 ///
 /// # Safety
 ///
@@ -93,6 +94,8 @@ pub trait Real: Signed {
     type Mat3: Value;
     /// The host's matrix of four columns.
     type Mat4: Value;
+    /// The host's quaternion.
+    type Quat: Value;
 }
 
 macro_rules! primitives {
@@ -136,18 +139,21 @@ impl Real for f16 {
     type Mat2 = [[f16; 2]; 2];
     type Mat3 = [[f16; 3]; 3];
     type Mat4 = [[f16; 4]; 4];
+    type Quat = [f16; 4];
 }
 
 impl Real for f32 {
     type Mat2 = glam::Mat2;
     type Mat3 = glam::Mat3;
     type Mat4 = glam::Mat4;
+    type Quat = glam::Quat;
 }
 
 impl Real for f64 {
     type Mat2 = glam::DMat2;
     type Mat3 = glam::DMat3;
     type Mat4 = glam::DMat4;
+    type Quat = glam::DQuat;
 }
 
 macro_rules! numbers {

@@ -42,7 +42,7 @@ pub fn select<D: DeviceValue>(mask: impl Mask<D>, then: impl Lift<Expr = D>, oth
 }
 
 #[track_caller]
-fn convert(op: Op, leaves: Vec<Handle>, ty: umbel_ir::Scalar) -> Vec<Handle> {
+pub(super) fn convert(op: Op, leaves: Vec<Handle>, ty: umbel_ir::Scalar) -> Vec<Handle> {
     with(|tracer| leaves.into_iter().map(|leaf| tracer.convert(op, leaf, ty)).collect())
 }
 
@@ -93,7 +93,7 @@ macro_rules! maths {
             }
 
             /// An operand as a value of this type, so that it can be used more than once.
-            fn widen(operand: impl Operand<Self, Output = Self>) -> Self {
+            pub(super) fn widen(operand: impl Operand<Self, Output = Self>) -> Self {
                 let len = size_of::<Self>() / size_of::<Handle>();
                 build(&operand.operand().into_iter().cycle().take(len).collect::<Vec<_>>())
             }

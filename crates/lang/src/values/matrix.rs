@@ -10,7 +10,7 @@ use super::{
 };
 use crate::tracer::Handle;
 
-/// What a matrix `M` can multiply: a scalar, a vector or a matrix of its size, or the host form of one.
+/// What a matrix or quaternion `M` can multiply: a scalar, a vector or another that fits, or the host form of one.
 #[diagnostic::on_unimplemented(message = "cannot multiply a device `{M}` by `{Self}`")]
 pub trait MatrixOperand<M> {
     /// The type of the product.
@@ -24,7 +24,7 @@ pub trait MatrixOperand<M> {
 macro_rules! matrix {
     ($matrix:ident $vector:ident $host:ident $len:literal: x_axis x, $($axis:ident $field:ident),*) => {
         #[doc = concat!("A device matrix of ", $len, " columns. `", stringify!($matrix), "<f32>` is `Float", $len, "x", $len, "`.")]
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy)]
         #[allow(missing_docs, reason = "the fields are the columns")]
         pub struct $matrix<T: Real> {
             pub x_axis: $vector<T>,
@@ -35,9 +35,9 @@ macro_rules! matrix {
             /// All zeros.
             pub const ZERO: Self = Self { x_axis: $vector::ZERO, $($axis: $vector::ZERO),* };
             /// Ones on the diagonal.
-            pub const IDENTITY: Self = Self::diagonal($vector::ONE);
+            pub const IDENTITY: Self = Self::with_diagonal($vector::ONE);
 
-            const fn diagonal(diagonal: $vector<T>) -> Self {
+            const fn with_diagonal(diagonal: $vector<T>) -> Self {
                 Self {
                     x_axis: $vector { x: diagonal.x, ..$vector::ZERO },
                     $($axis: $vector { $field: diagonal.$field, ..$vector::ZERO },)*
@@ -49,9 +49,15 @@ macro_rules! matrix {
                 Self { x_axis: x_axis.into_device(), $($axis: $axis.into_device()),* }
             }
 
+            /// The matrix with these rows.
+            #[track_caller]
+            pub fn from_rows(x: impl IntoDevice<$vector<T>>, $($field: impl IntoDevice<$vector<T>>),*) -> Self {
+                Self::from_cols(x, $($field),*).transpose()
+            }
+
             /// The matrix with this diagonal, and zeros elsewhere.
             pub fn from_diagonal(diagonal: impl IntoDevice<$vector<T>>) -> Self {
-                Self::diagonal(diagonal.into_device())
+                Self::with_diagonal(diagonal.into_device())
             }
 
             /// The matrix whose entry at row `i` and column `j` is `column[i] * row[j]`.
@@ -66,6 +72,30 @@ macro_rules! matrix {
             pub fn transpose(self) -> Self {
                 let entries = leaves(&load(&self, None));
                 build(&std::array::from_fn::<_, { $len * $len }, _>(|at| entries[at % $len * $len + at / $len]))
+            }
+
+            /// Rust's `as` on each entry.
+            #[track_caller]
+            pub fn cast<U: Real>(self) -> $matrix<U> {
+                $matrix { x_axis: self.x_axis.cast(), $($axis: self.$axis.cast()),* }
+            }
+
+            /// The product of each entry with the other's.
+            #[track_caller]
+            pub fn mul_entries(self, other: impl IntoDevice<Self>) -> Self {
+                apply(Op::Mul, &mut [leaves(&self), leaves(&other.into_device())])
+            }
+
+            /// The sum of the entries.
+            #[track_caller]
+            pub fn element_sum(self) -> Scalar<T> {
+                (self.x_axis $(+ self.$axis)*).element_sum()
+            }
+
+            /// The diagonal.
+            #[track_caller]
+            pub fn diagonal(self) -> $vector<T> {
+                load(&$vector { x: self.x_axis.x, $($field: self.$axis.$field),* }, None)
             }
 
             /// The sum of the diagonal.
@@ -125,24 +155,33 @@ macro_rules! matrix {
             }
         }
 
-        impl<T: Real, R: Lift<Expr: MatrixOperand<Self>>> Mul<R> for $matrix<T> {
-            type Output = <R::Expr as MatrixOperand<Self>>::Output;
+        entrywise!([T: Real] $matrix<T>);
+        host_left!(f32, $matrix<f32> => $matrix<f32>: Mul mul);
+        host_left!(f64, $matrix<f64> => $matrix<f64>: Mul mul);
+    };
+}
+
+/// The operators of a type whose product is a [`MatrixOperand`]'s, and whose other arithmetic works on each entry.
+macro_rules! entrywise {
+    ([$($generics:tt)*] $value:ty) => {
+        impl<X: Lift<Expr: MatrixOperand<Self>>, $($generics)*> Mul<X> for $value {
+            type Output = <X::Expr as MatrixOperand<Self>>::Output;
 
             #[track_caller]
-            fn mul(self, right: R) -> Self::Output {
+            fn mul(self, right: X) -> Self::Output {
                 right.lift().multiplied_by(self)
             }
         }
 
-        impl<T: Real, R: Lift<Expr: MatrixOperand<Self, Output = Self>>> MulAssign<R> for $matrix<T> {
+        impl<X: Lift<Expr: MatrixOperand<Self, Output = Self>>, $($generics)*> MulAssign<X> for $value {
             #[track_caller]
-            fn mul_assign(&mut self, right: R) {
+            fn mul_assign(&mut self, right: X) {
                 *self = *self * right;
             }
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T: Real> Operand<Scalar<T>> for $matrix<T> {
+        impl<$($generics)*> Operand<Scalar<T>> for $value {
             type Output = Self;
 
             fn operand(self) -> Vec<Handle> {
@@ -150,7 +189,7 @@ macro_rules! matrix {
             }
         }
 
-        impl<T: Real> Neg for $matrix<T> {
+        impl<$($generics)*> Neg for $value {
             type Output = Self;
 
             #[track_caller]
@@ -159,39 +198,49 @@ macro_rules! matrix {
             }
         }
 
-        entrywise!($matrix, Self: Add add AddAssign add_assign);
-        entrywise!($matrix, Self: Sub sub SubAssign sub_assign);
-        entrywise!($matrix, Scalar<T>: Div div DivAssign div_assign);
-        host_left!(f32, $matrix<f32> => $matrix<f32>: Mul mul);
-        host_left!(f64, $matrix<f64> => $matrix<f64>: Mul mul);
+        entrywise!([$($generics)*] $value, Self: Add add AddAssign add_assign);
+        entrywise!([$($generics)*] $value, Self: Sub sub SubAssign sub_assign);
+        entrywise!([$($generics)*] $value, Scalar<T>: Div div DivAssign div_assign);
     };
-}
-
-macro_rules! entrywise {
-    ($matrix:ident, $right:ty: $trait:ident $method:ident $assign:ident $assign_method:ident) => {
-        impl<T: Real, R: IntoDevice<$right>> $trait<R> for $matrix<T> {
+    ([$($generics:tt)*] $value:ty, $right:ty: $trait:ident $method:ident $assign:ident $assign_method:ident) => {
+        impl<X: IntoDevice<$right>, $($generics)*> $trait<X> for $value {
             type Output = Self;
 
             #[track_caller]
-            fn $method(self, right: R) -> Self {
+            fn $method(self, right: X) -> Self {
                 apply(Op::$trait, &mut [leaves(&self), leaves(&right.into_device())])
             }
         }
 
-        impl<T: Real, R: IntoDevice<$right>> $assign<R> for $matrix<T> {
+        impl<X: IntoDevice<$right>, $($generics)*> $assign<X> for $value {
             #[track_caller]
-            fn $assign_method(&mut self, right: R) {
+            fn $assign_method(&mut self, right: X) {
                 *self = (*self).$method(right);
             }
         }
     };
 }
+pub(super) use entrywise;
 
 matrix!(Matrix2 Vector2 Mat2 2: x_axis x, y_axis y);
 matrix!(Matrix3 Vector3 Mat3 3: x_axis x, y_axis y, z_axis z);
 matrix!(Matrix4 Vector4 Mat4 4: x_axis x, y_axis y, z_axis z, w_axis w);
 
 impl<T: Real> Matrix2<T> {
+    /// The rotation by `angle` radians, anticlockwise.
+    #[track_caller]
+    pub fn from_angle(angle: impl IntoDevice<Scalar<T>>) -> Self {
+        let (sin, cos) = angle.into_device().sin_cos();
+        Self::from_cols(Vector2::new(cos, sin), Vector2::new(-sin, cos))
+    }
+
+    /// The upper left corner.
+    #[track_caller]
+    pub fn from_mat3(matrix: impl IntoDevice<Matrix3<T>>) -> Self {
+        let matrix = matrix.into_device();
+        Self::from_cols(matrix.x_axis.xy(), matrix.y_axis.xy())
+    }
+
     /// The determinant.
     #[track_caller]
     pub fn determinant(self) -> Scalar<T> {
@@ -207,6 +256,13 @@ impl<T: Real> Matrix2<T> {
 }
 
 impl<T: Real> Matrix3<T> {
+    /// The upper left corner.
+    #[track_caller]
+    pub fn from_mat4(matrix: impl IntoDevice<Matrix4<T>>) -> Self {
+        let matrix = matrix.into_device();
+        Self::from_cols(matrix.x_axis.xyz(), matrix.y_axis.xyz(), matrix.z_axis.xyz())
+    }
+
     /// The determinant.
     #[track_caller]
     pub fn determinant(self) -> Scalar<T> {
@@ -222,6 +278,13 @@ impl<T: Real> Matrix3<T> {
 }
 
 impl<T: Real> Matrix4<T> {
+    /// The identity, with this as its upper left corner.
+    #[track_caller]
+    pub fn from_mat3(matrix: impl IntoDevice<Matrix3<T>>) -> Self {
+        let (Matrix3 { x_axis: a, y_axis: b, z_axis: c }, zero) = (matrix.into_device(), Scalar::<T>::ZERO);
+        Self::from_cols(a.extend(zero), b.extend(zero), c.extend(zero), Self::IDENTITY.w_axis)
+    }
+
     /// The twelve 2 by 2 minors of the first two and the last two columns, which Laplace's expansion pairs up.
     #[track_caller]
     fn minors(self) -> [Vector3<T>; 4] {
@@ -259,7 +322,7 @@ impl<T: Real> Matrix4<T> {
     /// Applies an affine transform to a direction, which no translation moves.
     #[track_caller]
     pub fn transform_vector3(self, vector: impl IntoDevice<Vector3<T>>) -> Vector3<T> {
-        vector.into_device().multiplied_by(Matrix3::from_cols(self.x_axis.xyz(), self.y_axis.xyz(), self.z_axis.xyz()))
+        vector.into_device().multiplied_by(Matrix3::<T>::from_mat4(self))
     }
 }
 

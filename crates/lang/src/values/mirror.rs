@@ -1,10 +1,10 @@
-//! glam's vectors and matrices as the host forms of the device's.
+//! glam's vectors, matrices and quaternions as the host forms of the device's.
 
 use glam::*;
 use umbel_ir::{Field, Layout};
 
 use super::{
-    Lift, Matrix2, Matrix3, Matrix4, Operand, Scalar, Value, Vector2, Vector3, Vector4, build, leaves,
+    Lift, Matrix2, Matrix3, Matrix4, Operand, Quaternion, Scalar, Value, Vector2, Vector3, Vector4, build, leaves,
     operators::host_left,
 };
 use crate::{syntax::Unify, tracer::Handle};
@@ -150,3 +150,14 @@ matrices! {
     DMat3 Matrix3 f64 DVec3 3: x_axis y_axis z_axis;
     DMat4 Matrix4 f64 DVec4 4: x_axis y_axis z_axis w_axis;
 }
+
+macro_rules! quaternions {
+    ($($host:ident $element:ident;)*) => {$(
+        mirror!($host Quaternion<$element>, $element, 4: x y z w => from_xyzw);
+        host_left!($host, Quaternion<$element> => Quaternion<$element>: Add add Sub sub Mul mul);
+        host_left!($host, Scalar<$element> => Quaternion<$element>: Mul mul);
+        host_left!($host, Vector3<$element> => Vector3<$element>: Mul mul);
+    )*};
+}
+
+quaternions!(Quat f32; DQuat f64;);

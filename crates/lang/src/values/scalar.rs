@@ -1,6 +1,6 @@
 //! The device scalar.
 
-use std::{fmt, marker::PhantomData};
+use std::marker::PhantomData;
 
 use umbel_ir::{Constant, Layout};
 
@@ -89,12 +89,5 @@ impl<T: Primitive> From<T> for Scalar<T> {
 impl<T: Primitive> Default for Scalar<T> {
     fn default() -> Self {
         Self::ZERO
-    }
-}
-
-/// Shows the type alone: the value exists only once the kernel runs.
-impl<T: Primitive> fmt::Debug for Scalar<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "<device {}>", T::SCALAR)
     }
 }

@@ -8,7 +8,7 @@ use crate::tracer::Handle;
 macro_rules! vector {
     ($vector:ident $host:ident $len:literal $($field:ident)*) => {
         #[doc = concat!("A vector of ", $len, " on the device. `", stringify!($vector), "<f32>` is `Float", $len, "`.")]
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy)]
         #[allow(missing_docs, reason = "the fields are the components")]
         pub struct $vector<T: Primitive> {
             $(pub $field: Scalar<T>,)*

@@ -50,8 +50,13 @@ impl Rewriter {
         self.arm(forms::diverges(&body), |this| this.value(body))
     }
 
+    /// Whether every call of a closure that has no `return` comes here.
+    pub(super) fn is_top_of_closure(&self) -> bool {
+        self.frame.body.is_none() && self.frame.arms.len() == 1
+    }
+
     /// Skips the rest of the innermost arm.
-    fn skip(&mut self) -> TokenStream {
+    pub(super) fn skip(&mut self) -> TokenStream {
         let label = self.frame.arms.last_mut().map(|(label, used)| {
             *used = true;
             label
@@ -106,6 +111,15 @@ impl Rewriter {
         let otherwise = else_branch.map(|(_, arm)| *arm);
         if !forms::has_let(&cond) {
             return self.branch(*cond, forms::block(then_branch), otherwise, if_token.span);
+        }
+        if let Expr::Let(test) = &*cond {
+            let (span, pattern) = (if_token.span, &test.pat);
+            let mut arm: syn::Arm = syn::parse_quote_spanned!(span=> #pattern => ());
+            *arm.body = forms::block(then_branch.clone());
+            let otherwise = otherwise.clone().unwrap_or_else(|| syn::parse_quote_spanned!(span=> {}));
+            if let Some(choice) = self.two_arms(&test.expr, arm, otherwise, span) {
+                return choice;
+            }
         }
         let outer = self.scope.len();
         let (mut checks, mut bindings) = (TokenStream::new(), TokenStream::new());

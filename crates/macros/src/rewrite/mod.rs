@@ -7,7 +7,9 @@ mod binding;
 mod call;
 mod flow;
 mod matching;
+mod messages;
 mod operator;
+mod patterns;
 mod place;
 
 use std::mem;
@@ -24,6 +26,8 @@ use crate::{forms, types};
 
 #[derive(Default)]
 pub struct Rewriter {
+    /// Whether `Self` is the device form of a derived type.
+    pub device_self: bool,
     names: usize,
     scope: Vec<binding::Binding>,
     /// The checks for each place that was shown to code which could overwrite it, with its binding's index.
@@ -134,6 +138,10 @@ impl Rewriter {
             Expr::Continue(next) => self.continue_to(next),
             Expr::Return(exit) => self.return_with(exit),
             Expr::Try(attempt) => self.error(attempt.question_token.span, "`?` cannot leave traced code; use `match`"),
+            Expr::Macro(mut call) => self.message(&call.mac).or_else(|| self.matches(&call.mac)).unwrap_or_else(|| {
+                self.macro_call(&mut call.mac);
+                call.into_token_stream()
+            }),
             // These are evaluated by `rustc`.
             Expr::Const(_) => expr.into_token_stream(),
             Expr::Repeat(mut repeat) => {
@@ -164,6 +172,12 @@ impl VisitMut for Rewriter {
     fn visit_block_mut(&mut self, block: &mut Block) {
         let (outer, count) = (self.scope.len(), block.stmts.len());
         for (index, statement) in block.stmts.iter_mut().enumerate() {
+            if let Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) = statement
+                && messages::is_known(mac)
+            {
+                let call = syn::ExprMacro { attrs: mem::take(attrs), mac: mac.clone() };
+                *statement = Stmt::Expr(Expr::Macro(call), *semi_token);
+            }
             let tokens = match statement {
                 Stmt::Local(local) => self.local(local.clone()),
                 Stmt::Expr(expr, semicolon) => {
@@ -217,5 +231,5 @@ fn take_attributes(expr: &mut Expr) -> Vec<syn::Attribute> {
             }
         };
     }
-    of!(Block Break Call Continue Field ForLoop If Index Loop Match MethodCall Paren Path Return Unary Unsafe While)
+    of!(Block Break Call Continue Field ForLoop If Index Loop Macro Match MethodCall Paren Path Return Unary Unsafe While)
 }

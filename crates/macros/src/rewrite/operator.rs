@@ -8,7 +8,7 @@ use syn::{
 };
 
 use super::{Rewriter, place::after, stage, take};
-use crate::{forms, types};
+use crate::{derive_enum, forms, types};
 
 impl Rewriter {
     pub(super) fn binary(&mut self, binary: ExprBinary) -> TokenStream {
@@ -43,7 +43,7 @@ impl Rewriter {
     }
 
     /// A reference to one side of a comparison, which moves neither.
-    fn comparand(&mut self, side: Expr) -> TokenStream {
+    pub(super) fn comparand(&mut self, side: Expr) -> TokenStream {
         let (span, check) = (side.span(), self.verify(&side));
         let called = matches!(forms::bare(&side), Expr::Call(_) | Expr::MethodCall(_)) && !forms::is_inferred(&side);
         let side = if called { Self::snapshot(self.value(side), span) } else { self.place(side) };
@@ -79,7 +79,22 @@ impl Rewriter {
         array.into_token_stream()
     }
 
+    /// `ShapeExpr::Sphere { radius }`. The host's enum lets `rustc` check that it has each field once.
+    fn variant(&mut self, structure: ExprStruct, owner: syn::Path, variant: syn::Ident) -> TokenStream {
+        let (span, host, blank) =
+            (variant.span(), self.spelling(false).host_path(&structure.path), derive_enum::blank(&variant));
+        let members: Vec<_> = structure.fields.iter().map(|field| field.member.clone()).collect();
+        let setters = members.iter().map(|member| derive_enum::setter(&variant, member));
+        let values = structure.fields.into_iter().map(|field| self.value(field.expr));
+        let rest = structure.rest.iter();
+        let check = quote_spanned!(span=> let _ = || #host { #(#members: __umbel::enums::any(),)* #(..#rest)* };);
+        quote_spanned!(span=> ({ #check #owner::#blank #(.#setters(#values))* }))
+    }
+
     pub(super) fn structure(&mut self, mut structure: ExprStruct) -> TokenStream {
+        if let Some((owner, variant)) = self.spelling(false).device_variant(&structure.path) {
+            return self.variant(structure, owner, variant);
+        }
         let derived = structure.path.segments.last().is_some_and(|last| last.ident.to_string().ends_with("Expr"));
         for field in &mut structure.fields {
             field.colon_token.get_or_insert_default();

@@ -137,6 +137,15 @@ impl Program {
         }
         let code = self.code(device, &fits)?;
         let size = code.axes.map(|axis| size[usize::from(axis)]);
+        if self.prints {
+            return stream.journals().lend(device, code.shader.source(), |journal, records| {
+                block[self.block_size - size_of_val(&records)..].copy_from_slice(bytemuck::bytes_of(&records));
+                let bindings = [&bindings[..], &[journal]].concat();
+                let dispatch = Dispatch { shader: &code.shader, size, arguments: block, bindings: &bindings };
+                // SAFETY: as below. Only this stream has the journal, and threads take their parts of it atomically.
+                unsafe { stream.submit(&accesses, &[Command::Dispatch(dispatch)]) }
+            });
+        }
         let dispatch = Dispatch { shader: &code.shader, size, arguments: block, bindings: &bindings };
         // SAFETY: the stream and each resource are of the shader's device, each record was made from its binding and
         // agrees with its parameter, and the variant was compiled for these strides, formats and overlaps.

@@ -110,6 +110,7 @@ pub(super) struct Program {
     pub kernel: Kernel,
     pub slots: Vec<Slot>,
     pub block_size: usize,
+    pub prints: bool,
     pub binding_limit: u64,
     pub groups_by_buffer: bool,
     pub adjoints: Adjoints,
@@ -122,7 +123,7 @@ impl Program {
     pub fn new(device: &Device, kernel: Kernel) -> Result<Self> {
         compile::verify(&kernel)?;
         limits::check_kernel(device.info(), &kernel)?;
-        let layout = ArgumentLayout::of(&kernel.params);
+        let layout = ArgumentLayout::of(&kernel.bound_params());
         let slot = |(param, offset): (&Param, u32)| {
             let element = if param.is_resource() { param.element() } else { Some(param.record()) };
             Slot { offset: offset as usize, element: element.map(Element::from) }
@@ -130,6 +131,7 @@ impl Program {
         Ok(Self {
             slots: kernel.params.iter().zip(layout.offsets).map(slot).collect(),
             block_size: layout.size as usize,
+            prints: kernel.prints(),
             binding_limit: device.info().limits.binding_size,
             groups_by_buffer: device.0.backend.target().groups_by_buffer,
             kernel,

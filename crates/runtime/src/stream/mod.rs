@@ -47,6 +47,7 @@ use crate::{
     Error, Result,
     device::DeviceId,
     error::require,
+    printing::Journals,
     profile,
     raw::{Span, is_recording},
 };
@@ -75,6 +76,7 @@ struct Queue {
     is_tidying: Arc<AtomicBool>,
     /// What the next wait reports.
     failure: Mutex<Option<Arc<Failure>>>,
+    journals: Journals,
 }
 
 struct Turn {
@@ -155,6 +157,7 @@ impl Stream {
             cancellations: 0.into(),
             is_tidying: Arc::default(),
             failure: Mutex::new(None),
+            journals: Journals::default(),
         }))
     }
 
@@ -351,7 +354,25 @@ impl Stream {
         }
     }
 
+    pub(crate) fn journals(&self) -> &Journals {
+        &self.0.journals
+    }
+
+    /// Ends a wait: hands over what kernels have printed, and gives any fault.
     fn report(&self) -> Result<()> {
+        let outcome = self.take_failure();
+        // A journal is read whole, so not before the dispatches that are parked with it have run.
+        if self.0.journals.is_empty() || self.awaited().is_some() || self.check_may_wait("").is_err() {
+            return outcome;
+        }
+        self.0.journals.deliver(outcome, &|journal, bytes| {
+            // SAFETY: no other stream has the journal, and the bytes are as long as the binding.
+            self.absorb(self.in_order(&[], |stream| unsafe { stream.read(journal, bytes) })?);
+            self.take_failure()
+        })
+    }
+
+    fn take_failure(&self) -> Result<()> {
         let Some(failure) = self.0.failure.lock().take() else { return Ok(()) };
         failure.reported.store(true, Ordering::Relaxed);
         Err(failure.error.clone())

@@ -5,7 +5,9 @@ mod twice;
 
 mod callables;
 mod control;
+mod enums;
 mod maths;
 mod memory;
+mod messages;
 mod samples;
 mod variables;

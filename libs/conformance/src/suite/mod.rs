@@ -5,7 +5,10 @@
 
 mod accuracy;
 mod buffers;
+mod builtins;
+mod choices;
 mod control;
+mod decompositions;
 mod derivatives;
 mod every_atomic;
 mod every_cast;
@@ -18,6 +21,7 @@ mod faults;
 mod grids;
 mod language;
 mod methods;
+mod printing;
 mod refusals;
 mod scheduling;
 mod streams;
@@ -62,7 +66,11 @@ pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Ou
         accuracy::add,
         control::add,
         methods::add,
+        builtins::add,
+        decompositions::add,
         language::add,
+        choices::add,
+        printing::add,
         buffers::add,
         external::add,
         grids::add,

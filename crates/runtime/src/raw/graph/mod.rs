@@ -30,6 +30,7 @@ pub struct Graph {
     /// For the present arguments.
     plan: OnceLock<Arc<Plan>>,
     replays: Arc<Replays>,
+    prints: bool,
 }
 
 impl Device {
@@ -64,7 +65,8 @@ impl Device {
 
 impl Graph {
     fn over(device: Device, steps: Vec<Step>, replacements: Vec<Replacement>) -> Self {
-        Self { device, steps, replacements, plan: OnceLock::new(), replays: Arc::default() }
+        let prints = steps.iter().any(|step| matches!(step, Step::Dispatch(program, ..) if program.prints));
+        Self { device, steps, replacements, plan: OnceLock::new(), replays: Arc::default(), prints }
     }
 
     /// The device that it runs on.
@@ -80,7 +82,8 @@ impl Graph {
     /// As [`run`](Self::run), on a chosen stream.
     pub fn run_on(&self, stream: &Stream) -> Result<()> {
         require!(stream.device() == self.device.0.id, "a graph was run on a stream of another device");
-        if is_recording(|recorded| recorded.device() == stream.device()) {
+        // A dispatch that prints needs a journal of the stream that it runs on.
+        if self.prints || is_recording(|recorded| recorded.device() == stream.device()) {
             return self.queue(stream);
         }
         // SAFETY: the plan is of the stream's device.
