@@ -37,6 +37,9 @@ struct Arguments {
     /// UMBEL_DEVICE, by default `vulkan`.
     #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
     cooperation: Option<u32>,
+    /// In place of a workload, compare a fluid's step with this many particles and with a tenth of them.
+    #[arg(long, value_name = "PARTICLES", exclusive = true)]
+    fluid: Option<usize>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -57,6 +60,10 @@ fn main() -> anyhow::Result<ExitCode> {
     }
     if let Some(rounds) = arguments.cooperation {
         cooperation::run(&umbel::Device::new(device.as_deref().unwrap_or("vulkan"))?, rounds)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(particles) = arguments.fluid {
+        libraries::fluid(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, particles)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");

@@ -26,8 +26,8 @@ impl Api {
     /// Every API, the preferred one first.
     pub const ALL: [Self; 3] = [Self::Vulkan, Self::Metal, Self::Dx12];
 
-    /// Its adapters, the fastest kind first.
-    fn adapters(self) -> Result<Vec<(wgpu::Adapter, DeviceInfo)>> {
+    /// Its instance, and its adapters with the fastest kind first.
+    fn adapters(self) -> Result<(wgpu::Instance, Vec<(wgpu::Adapter, DeviceInfo)>)> {
         let (backends, title, remedy) = match self {
             Self::Vulkan => (wgpu::Backends::VULKAN, "Vulkan", "install the Vulkan loader and a driver for your GPU"),
             Self::Metal => (wgpu::Backends::METAL, "Metal", "this machine has no GPU that Metal can use"),
@@ -54,7 +54,7 @@ impl Api {
         for (index, (_, info)) in adapters.iter_mut().enumerate() {
             info.id = format!("{}:{index}", self.name());
         }
-        Ok(adapters)
+        Ok((instance, adapters))
     }
 }
 
@@ -68,13 +68,13 @@ impl Backend for Api {
     }
 
     fn devices(&self) -> Result<Vec<DeviceInfo>> {
-        Ok(self.adapters()?.into_iter().map(|(_, info)| info).collect())
+        Ok(self.adapters()?.1.into_iter().map(|(_, info)| info).collect())
     }
 
     fn create_device(&self, selector: Option<&str>, config: &Config) -> Result<Arc<dyn umbel_backend::Device>> {
         config.expect_only(&["like"])?;
         let stand_in = config.get::<StandIn>("like")?;
-        let adapters = self.adapters()?;
+        let (instance, adapters) = self.adapters()?;
         let selector = selector.unwrap_or("0");
         let chosen = match selector.parse::<usize>() {
             Ok(index) if index < adapters.len() || selector.len() < 3 => adapters.get(index),
@@ -92,7 +92,9 @@ impl Backend for Api {
         descriptor.required_features &= stand_in.map_or(FEATURES, StandIn::features);
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .map_err(|error| Error::Unavailable(format!("`{}` cannot be opened: {error}", info.name)))?;
-        Ok(Arc::new(Device::over(info.id.clone(), adapter, (&device, &queue), stand_in)?))
+        let mut device = Device::over(info.id.clone(), adapter, (&device, &queue), stand_in)?;
+        device.instance = Some(instance);
+        Ok(Arc::new(device))
     }
 
     fn compilers(&self, selector: Option<&str>) -> Result<Vec<Box<dyn Compiler>>> {

@@ -13,9 +13,12 @@ use crate::{
     gpu::Gpu,
     resource::{Buffer, IMAGE_USAGES, Image, texture_format},
     run::{Pipeline, Queue, Shader, Stream},
+    swapchain::Swapchain,
 };
 
 pub(crate) struct Device {
+    /// What surfaces are made with. That of an adopted device is the application's secret.
+    pub instance: Option<wgpu::Instance>,
     pub adapter: wgpu::Adapter,
     pub queue: Arc<Queue>,
     info: DeviceInfo,
@@ -33,6 +36,7 @@ impl Device {
     ) -> Result<Self> {
         let abilities = Abilities::new(adapter, device.features(), device.limits(), like);
         Ok(Self {
+            instance: None,
             adapter: adapter.clone(),
             info: abilities.describe(id, &adapter.get_info()),
             target: abilities.target(),
@@ -135,6 +139,10 @@ impl backend::Device for Device {
             None => unsafe { Pipeline::new(self.gpu(), &program, &source.name, &source.params) }?,
         };
         Ok(Arc::new(Shader::new(self.gpu(), self.queue.bind_groups(), pipeline, program, source)?))
+    }
+
+    fn create_swapchain(&self, window: Arc<dyn backend::Window>) -> Result<Option<Box<dyn backend::Swapchain>>> {
+        Ok(Swapchain::new(self, window).map(|swapchain| Box::new(swapchain) as _))
     }
 
     fn create_stream(&self) -> Result<Box<dyn backend::Stream>> {

@@ -12,6 +12,7 @@ pub mod interop;
 mod native;
 mod resource;
 mod run;
+mod swapchain;
 mod typical;
 
 pub use backend::Api;

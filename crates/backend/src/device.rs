@@ -4,7 +4,7 @@ use std::{any::Any, collections::BTreeMap, str::FromStr, sync::Arc};
 
 use umbel_ir::{Format, Kernel, Message, Param, Position, Target};
 
-use crate::{Compiler, DeviceInfo, Error, Result, Stage, Stream};
+use crate::{Compiler, DeviceInfo, Error, Result, Stage, Stream, Swapchain, Window};
 
 /// A back end's own options, as text by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -167,6 +167,11 @@ pub trait Device: Any + Send + Sync {
 
     /// A new stream.
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// A way to show frames in a window. With `None` the device cannot, and they are copied through the host.
+    fn create_swapchain(&self, _window: Arc<dyn Window>) -> Result<Option<Box<dyn Swapchain>>> {
+        Ok(None)
+    }
 
     /// The platform's own handle.
     fn native_handle(&self) -> Option<u64> {

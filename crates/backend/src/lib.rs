@@ -11,10 +11,12 @@ mod compiler;
 mod device;
 mod error;
 mod info;
+mod swapchain;
 
 pub use command::{Binding, Command, Dispatch, Fault, GraphCache, Order, Stream, Timing};
 pub use compiler::{Compiler, Stage};
 pub use device::{Backend, Buffer, Compiled, Config, Device, Image, ImageShape, Shader, ShaderSource};
 pub use error::{Error, Result};
 pub use info::{DeviceInfo, DeviceKind, Limits};
+pub use swapchain::{Frame, Swapchain, Window};
 pub use umbel_ir as ir;

@@ -27,8 +27,12 @@
 //! | `wgpu` | the devices `vulkan`, `metal` and `dx12` |
 //! | `image-files` | loading and saving PNG and JPEG |
 //! | `algorithms` | the module `algorithms`: reduce, scan, sort, random numbers, a hash grid |
+//! | `physics` | the module `physics`: particle fluids and a constraint solver |
+//! | `swapchain` | the module `window`: showing images in any window, and drawing points, lines and meshes |
+//! | `window` | in that module, a ready-made window with mouse and keys |
+//! | `wayland` | native Wayland for that window |
 //!
-//! All are on by default. The interpreter, `reference`, is always there.
+//! All but `wayland` are on by default. The interpreter, `reference`, is always there.
 
 mod backends;
 #[cfg(feature = "cuda")]
@@ -39,6 +43,8 @@ pub mod interop;
 #[cfg(feature = "algorithms")]
 pub use umbel_algorithms as algorithms;
 pub use umbel_lang as lang;
+#[cfg(feature = "physics")]
+pub use umbel_physics as physics;
 pub use umbel_runtime::{
     Array, BackendStatus, Buffer, Completion, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable,
     DispatchSize, Elements, Error, Event, Fault, Format, GradientCheck, Gradients, Graph, Image, KernelTime, Limits,
@@ -46,6 +52,8 @@ pub use umbel_runtime::{
     Variable, check_gradient, raw,
 };
 pub use umbel_runtime::{NativeResource, SavedKernel, Signature, Variant, WrappedVec};
+#[cfg(feature = "swapchain")]
+pub use umbel_window as window;
 
 /// All that most programs need: `use umbel::prelude::*`.
 pub mod prelude {

@@ -96,6 +96,12 @@ impl Queue {
         self.submit().map_or_else(|| self.gpu().check(), |submission| self.gpu().wait(submission))
     }
 
+    /// Runs `work` while no batch can be submitted.
+    pub fn while_paused<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _sent = self.shared.sent.lock();
+        work()
+    }
+
     /// Counts the batches that have failed.
     pub(super) fn failures(&self) -> u64 {
         self.shared.failures.lock().0

@@ -3,6 +3,7 @@
 use umbel::{
     algorithms::{Operator, Scan},
     cuda::Export,
+    physics::{Density, Solver},
     raw::ir::Kernel,
 };
 
@@ -25,4 +26,17 @@ fn exports(kernels: Vec<Kernel>, words: &str) {
 #[test]
 fn scan() {
     exports(Scan::<u32>::kernels(Operator::sum()).unwrap(), "__shfl_sync");
+}
+
+#[test]
+fn density() {
+    let device = umbel::Device::new("reference").unwrap();
+    exports(Density::<f32>::new(&device, 1, 0.1).unwrap().kernels(), "__launch_bounds__(256");
+    exports(Density::<f64>::new(&device, 1, 0.1).unwrap().kernels(), "f64");
+}
+
+#[test]
+fn solver() {
+    exports(Solver::<f32>::kernels().unwrap(), "__launch_bounds__(64");
+    exports(Solver::<f64>::kernels().unwrap(), "f64");
 }

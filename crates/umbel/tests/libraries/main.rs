@@ -1,9 +1,12 @@
 //! The libraries against plain Rust, on the device that `UMBEL_DEVICE` names, by default `cpu`.
 
 mod algorithms;
+mod canvas;
+mod constraints;
 mod export;
 mod grid;
 mod random;
+mod sph;
 
 use std::{env, fmt::Debug};
 
