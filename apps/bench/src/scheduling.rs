@@ -19,6 +19,17 @@ fn relax(from: &[f32], to: &mut [f32], rounds: UInt) {
     to[i] = x;
 }
 
+/// A device can tell that this is short.
+#[kernel]
+fn relax_briefly<const ROUNDS: u32>(from: &[f32], to: &mut [f32], _rounds: UInt) {
+    let i = dispatch_id().x;
+    let mut x = from[i];
+    for _ in 0..ROUNDS {
+        x = 3.7 * x * (1.0 - x);
+    }
+    to[i] = x;
+}
+
 fn relax_on_the_host(chains: usize, rounds: u32) {
     for _ in 0..chains * LINKS {
         let step = |values: [f32; THREADS], _| values.map(|x| 3.7 * x * (1.0 - x));
@@ -75,12 +86,17 @@ fn chains(devices: &[Device; 2], rounds: u32) -> Result<()> {
     let mut sides = Vec::new();
     for device in devices {
         let pair = |_| Ok([device.buffer_from(&[0.3f32; THREADS])?, device.buffer(THREADS)?]);
-        sides.push((device, device.compile(relax)?, (0..CHAINS).map(pair).collect::<Result<Vec<_>>>()?));
+        let shaders =
+            [device.compile(relax)?, device.compile(relax_briefly::<600>)?, device.compile(relax_briefly::<1200>)?];
+        sides.push((device, shaders, (0..CHAINS).map(pair).collect::<Result<Vec<_>>>()?));
     }
-    for (steps, is_interleaved) in [(2_000, true), (20_000, true), (20_000, false)] {
+    for (kernel, steps, is_interleaved) in
+        [(1, 600, true), (2, 1_200, true), (0, 2_000, true), (0, 20_000, true), (0, 20_000, false)]
+    {
         let order = if is_interleaved { "in turns" } else { "one by one" };
         compare(&format!("{CHAINS} chains, {steps} steps, {order}: reorder off against on"), rounds, |reorders| {
-            let (device, shader, pairs) = &sides[usize::from(reorders)];
+            let (device, shaders, pairs) = &sides[usize::from(reorders)];
+            let shader = &shaders[kernel];
             for at in 0..CHAINS * LINKS {
                 let (chain, link) = if is_interleaved { (at % CHAINS, at / CHAINS) } else { (at / LINKS, at % LINKS) };
                 shader.dispatch(THREADS, &pairs[chain][link % 2], &pairs[chain][1 - link % 2], steps)?;
