@@ -86,13 +86,10 @@ fn chains(devices: &[Device; 2], rounds: u32) -> Result<()> {
     let mut sides = Vec::new();
     for device in devices {
         let pair = |_| Ok([device.buffer_from(&[0.3f32; THREADS])?, device.buffer(THREADS)?]);
-        let shaders =
-            [device.compile(relax)?, device.compile(relax_briefly::<600>)?, device.compile(relax_briefly::<1200>)?];
+        let shaders = [device.compile(relax)?, device.compile(relax_briefly::<1200>)?];
         sides.push((device, shaders, (0..CHAINS).map(pair).collect::<Result<Vec<_>>>()?));
     }
-    for (kernel, steps, is_interleaved) in
-        [(1, 600, true), (2, 1_200, true), (0, 2_000, true), (0, 20_000, true), (0, 20_000, false)]
-    {
+    for (kernel, steps, is_interleaved) in [(1, 1_200, true), (0, 2_000, true), (0, 20_000, true), (0, 20_000, false)] {
         let order = if is_interleaved { "in turns" } else { "one by one" };
         compare(&format!("{CHAINS} chains, {steps} steps, {order}: reorder off against on"), rounds, |reorders| {
             let (device, shaders, pairs) = &sides[usize::from(reorders)];

@@ -19,7 +19,7 @@ use super::{
     shader::CpuShader,
     sums::{self, Spares},
 };
-use crate::abi::{PADDING, Slot, Usage};
+use crate::abi::{Header, PADDING, Slot, Usage};
 
 /// Bytes of a buffer.
 #[derive(Clone, Copy)]
@@ -56,30 +56,37 @@ pub(super) fn cpu_shader(shader: &Arc<dyn Shader>) -> &CpuShader {
     (&**shader as &dyn Any).downcast_ref().expect("the runtime checks ownership")
 }
 
-pub(super) fn padded(arguments: &[u8]) -> SmallVec<[u8; 256]> {
-    let mut bytes = SmallVec::from_slice(arguments);
-    bytes.extend_from_slice(&[0; PADDING]);
-    bytes
-}
-
 /// The slots of a dispatch that `workers` threads may share.
-pub(super) fn slots(dispatch: &Dispatch<'_>, workers: usize) -> SmallVec<[Slot; 8]> {
+#[inline]
+pub(super) fn slots(dispatch: &Dispatch<'_>, header: &Header, workers: usize) -> impl Iterator<Item = Slot> {
     /// An output this large would leave the cache before anything read it.
     const UNCACHED_BYTES: usize = 24 << 20;
     let threads = dispatch.size.iter().map(|&extent| u64::from(extent)).product();
     // A few threads can write a great deal only in loops.
-    let may_write_much = threads >= (UNCACHED_BYTES / 64) as u64 || cpu_shader(dispatch.shader).header.cost.is_none();
-    let slot = |(binding, usage): (&Binding<'_>, &Usage)| {
+    let may_write_much = threads >= (UNCACHED_BYTES / 64) as u64 || header.cost.is_none();
+    let slot = move |(binding, usage): (&Binding<'_>, &Usage)| {
         let Span { address, size } = Span::of(binding);
         let streams = size >= UNCACHED_BYTES && may_write_much;
         Slot { address, private: sums::pay_off(usage, size, threads, workers).into(), cached: (!streams).into() }
     };
-    dispatch.bindings.iter().zip(&cpu_shader(dispatch.shader).header.usage).map(slot).collect()
+    dispatch.bindings.iter().zip(&header.usage).map(slot)
 }
 
+type PerBinding<T> = SmallVec<[T; 6]>;
+
+#[allow(clippy::large_enum_variant, reason = "a job is one allocation, since another thread frees it and that is slow")]
 enum Task {
-    Run { shader: Arc<dyn Shader>, grid: Grid, arguments: Box<[u8]>, slots: Vec<Slot>, spans: Vec<Span> },
-    Fill { to: Span, from: Option<usize> },
+    Run {
+        shader: Arc<dyn Shader>,
+        grid: Grid,
+        arguments: SmallVec<[u8; 128]>,
+        slots: PerBinding<Slot>,
+        spans: PerBinding<Span>,
+    },
+    Fill {
+        to: Span,
+        from: Option<usize>,
+    },
 }
 
 /// The bytes that one item of a copy moves.
@@ -90,7 +97,7 @@ pub(super) const SMALLEST_SHARE: u64 = 1 << 15;
 
 pub(super) struct Job {
     task: Task,
-    _buffers: Vec<Arc<dyn Buffer>>,
+    _buffers: PerBinding<Arc<dyn Buffer>>,
     items: u64,
     /// The fewest items to take at a time.
     least: u64,
@@ -124,11 +131,13 @@ impl Job {
         let header = &cpu_shader(dispatch.shader).header;
         let grid = Grid::new(header, dispatch.size);
         let least = header.cost.map_or(1, |cost| SMALLEST_SHARE / cost.saturating_mul(grid.threads_per_item())).max(1);
+        let mut arguments = SmallVec::from_elem(0, dispatch.arguments.len() + PADDING);
+        arguments[..dispatch.arguments.len()].copy_from_slice(dispatch.arguments);
         let task = Task::Run {
             shader: dispatch.shader.clone(),
             grid,
-            arguments: padded(dispatch.arguments)[..].into(),
-            slots: slots(dispatch, workers).to_vec(),
+            arguments,
+            slots: slots(dispatch, header, workers).collect(),
             spans: dispatch.bindings.iter().map(Span::of).collect(),
         };
         Self::new(task, dispatch.bindings, grid.items(), least, workers)

@@ -42,6 +42,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    #[inline]
     pub fn note(&self, number: u64, outcome: Result<Option<Fault>>) {
         if let Some(trouble) = outcome.transpose() {
             let mut kept = lock(&self.trouble);
@@ -90,8 +91,8 @@ impl Pool {
     ///
     /// The job's command is valid, its ticket is the stream's next and orders it after all that it conflicts with
     /// there, and no other stream will use its memory until it has ended.
-    pub(super) unsafe fn push(&self, progress: &Arc<Progress>, job: Job, ticket: Ticket<'_>) -> Result<()> {
-        let mut state = lock(&self.shared.state);
+    pub(super) unsafe fn push(&self, progress: &Arc<Progress>, job: Arc<Job>, ticket: Ticket<'_>) -> Result<()> {
+        let mut state = self.shared.state();
         // Any unfinished job may come to run beside this one.
         let others = progress.unfinished.load(Ordering::Relaxed) + state.queues.len();
         let wanted = (job.shares() as usize).saturating_add(others).min(self.threads - 1).max(1);
@@ -113,12 +114,17 @@ impl Pool {
     }
 
     /// Works on a stream until at most `left` of its jobs are unfinished.
+    #[inline]
     pub(super) fn help(&self, progress: &Arc<Progress>, left: usize) {
         let is_done = || progress.unfinished.load(Ordering::Acquire) <= left;
-        if is_done() {
-            return;
+        if !is_done() {
+            self.work_until(progress, is_done);
         }
-        let (mut state, mut scratch) = (lock(&self.shared.state), Scratch::default());
+    }
+
+    #[cold]
+    fn work_until(&self, progress: &Arc<Progress>, is_done: impl Fn() -> bool) {
+        let (mut state, mut scratch) = (self.shared.state(), Scratch::default());
         while !is_done() {
             // With one core its worker is enough.
             state = if self.threads > 1 && state.queues[&progress.key()].0.has_work() {
@@ -130,7 +136,7 @@ impl Pool {
     }
 
     pub(super) fn cancel(&self, progress: &Arc<Progress>) {
-        let state = lock(&self.shared.state);
+        let state = self.shared.state();
         let Some((queue, _)) = state.queues.get(&progress.key()) else { return };
         if queue.jobs().filter(|job| job.cancel()).count() > 0 {
             progress.note(queue.end(), Err(Error::Cancelled));
@@ -140,15 +146,26 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        let mut state = lock(&self.shared.state);
+        let mut state = self.shared.state();
         state.closed = true;
         self.shared.announce(&state);
     }
 }
 
 impl Shared {
+    /// The lock is never held for long, and sleeping on it would cost more than a small job does.
+    fn state(&self) -> MutexGuard<'_, State> {
+        for doublings in 0..8 {
+            if let Ok(state) = self.state.try_lock() {
+                return state;
+            }
+            (0..1 << doublings).for_each(|_| std::hint::spin_loop());
+        }
+        lock(&self.state)
+    }
+
     fn serve(&self) {
-        let (mut state, mut scratch) = (lock(&self.state), Scratch::default());
+        let (mut state, mut scratch) = (self.state(), Scratch::default());
         while !(state.closed && state.queues.is_empty()) {
             let open = state.queues.iter().filter(|(_, (queue, _))| queue.has_work());
             state = match open.min_by_key(|(_, (queue, _))| queue.inside).map(|(&key, _)| key) {
@@ -174,7 +191,7 @@ impl Shared {
         drop(state);
         // SAFETY: `push` was promised a valid job, and all that it conflicts with has ended.
         progress.note(number, unsafe { job.work(scratch, &self.spares) });
-        state = lock(&self.state);
+        state = self.state();
         if !queue(&mut state, key).0.leave(number) {
             return state;
         }
@@ -182,7 +199,7 @@ impl Shared {
             drop(state);
             // SAFETY: every thread has left, and none enters a job with no work.
             unsafe { job.finish(&self.spares) };
-            state = lock(&self.state);
+            state = self.state();
         }
         let (jobs, _) = queue(&mut state, key);
         if let Some(start) = jobs.end_job(number) {
@@ -211,7 +228,7 @@ impl Shared {
         while unchanged() && start.elapsed() < SPIN {
             std::hint::spin_loop();
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state();
         state.sleepers += 1;
         state = self.changed.wait_while(state, |_| unchanged()).unwrap_or_else(PoisonError::into_inner);
         state.sleepers -= 1;

@@ -64,7 +64,7 @@ impl Queue {
     }
 
     /// Adds the next job, and tells whether it may start.
-    pub fn push(&mut self, job: Job, Ticket { number, order }: Ticket<'_>) -> bool {
+    pub fn push(&mut self, job: Arc<Job>, Ticket { number, order }: Ticket<'_>) -> bool {
         debug_assert_eq!(number, self.end());
         let batch = number - u64::from(order.index);
         let mut obstacles = u32::from(self.first < batch);
@@ -75,7 +75,7 @@ impl Queue {
             }
         }
         self.nodes.push_back(Node {
-            job: Some(job.into()),
+            job: Some(job),
             opens_batch: order.index == 0,
             is_timed: order.timed,
             obstacles,

@@ -20,6 +20,7 @@ use super::{
     pool::{Pool, Progress},
     queue::Ticket,
 };
+use crate::abi::{PADDING, Slot};
 
 /// A program that submits faster than the device runs works off this many jobs before it goes on.
 const LONGEST_QUEUE: usize = 4096;
@@ -37,6 +38,9 @@ pub(crate) struct CpuStream {
 #[derive(Default)]
 struct Submitting {
     scratch: Scratch,
+    /// Room for those of a dispatch that runs at once. The arguments only grow, and what lies past the block is padding.
+    arguments: Vec<u8>,
+    slots: Vec<Slot>,
     /// The commands so far.
     count: u64,
 }
@@ -52,7 +56,7 @@ impl CpuStream {
     ///
     /// As for `submit`, whose lock the caller holds.
     #[inline]
-    unsafe fn run_if_small(&self, command: &Command<'_>, state: &mut Submitting) -> Result<Option<Job>> {
+    unsafe fn run_if_small(&self, command: &Command<'_>, state: &mut Submitting) -> Result<Option<Arc<Job>>> {
         // SAFETY: the caller's promise.
         unsafe {
             match command {
@@ -68,19 +72,24 @@ impl CpuStream {
     ///
     /// As for [`run_if_small`](Self::run_if_small).
     #[inline]
-    unsafe fn dispatch(&self, dispatch: &Dispatch<'_>, state: &mut Submitting) -> Option<Job> {
+    unsafe fn dispatch(&self, dispatch: &Dispatch<'_>, state: &mut Submitting) -> Option<Arc<Job>> {
         let shader = job::cpu_shader(dispatch.shader);
         let grid = Grid::new(&shader.header, dispatch.size);
         let cost =
             shader.header.cost.and_then(|cost| cost.checked_mul(grid.threads_per_item())?.checked_mul(grid.items()));
         if !(self.is_idle() && cost.is_some_and(|cost| cost <= 8 * SMALLEST_SHARE)) {
-            return Some(Job::dispatch(dispatch, self.pool.threads));
+            return Some(Job::dispatch(dispatch, self.pool.threads).into());
         }
-        let (arguments, mut slots) = (job::padded(dispatch.arguments), job::slots(dispatch, 1));
-        slots.iter_mut().for_each(|slot| slot.cached = 1);
-        let call = Call { shader, grid, arguments: &arguments, slots: &slots, stop: &AtomicBool::new(false) };
+        let (Submitting { scratch, arguments, slots, count }, size) = (state, dispatch.arguments.len());
+        if arguments.len() < size + PADDING {
+            arguments.resize(size + PADDING, 0);
+        }
+        arguments[..size].copy_from_slice(dispatch.arguments);
+        slots.clear();
+        slots.extend(job::slots(dispatch, &shader.header, 1).map(|slot| Slot { cached: 1, ..slot }));
+        let call = Call { shader, grid, arguments, slots, stop: &AtomicBool::new(false) };
         // SAFETY: the caller's promise; the bindings are borrowed for the call.
-        self.progress.note(state.count, unsafe { call.run(0..grid.items(), &mut state.scratch) });
+        self.progress.note(*count, unsafe { call.run(0..grid.items(), scratch) });
         None
     }
 
@@ -89,10 +98,10 @@ impl CpuStream {
     /// # Safety
     ///
     /// As for [`run_if_small`](Self::run_if_small).
-    unsafe fn fill(&self, bindings: &[Binding<'_>]) -> Option<Job> {
+    unsafe fn fill(&self, bindings: &[Binding<'_>]) -> Option<Arc<Job>> {
         let to = Span::of(&bindings[0]);
         if to.size > SMALL_COPY || !self.is_idle() {
-            return Some(Job::fill(bindings, self.pool.threads));
+            return Some(Job::fill(bindings, self.pool.threads).into());
         }
         // SAFETY: the caller's promise; on an idle stream nothing else uses the memory.
         unsafe { to.fill(0..to.size, bindings.get(1).map(|from| Span::of(from).address)) };
@@ -102,7 +111,7 @@ impl CpuStream {
     /// # Safety
     ///
     /// As for [`run_if_small`](Self::run_if_small).
-    unsafe fn write(&self, to: &Binding<'_>, bytes: &[u8]) -> Result<Option<Job>> {
+    unsafe fn write(&self, to: &Binding<'_>, bytes: &[u8]) -> Result<Option<Arc<Job>>> {
         // SAFETY: the span is as long as the bytes, and is either new or on an idle stream.
         let copy = |to: Span| unsafe { to.fill(0..to.size, Some(bytes.as_ptr() as usize)) };
         if self.is_idle() {

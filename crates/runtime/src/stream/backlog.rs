@@ -66,6 +66,8 @@ thread_local! {
     /// waker.
     static SERVED: RefCell<Option<Stream>> = const { RefCell::new(None) };
     static IS_SERVING: Cell<bool> = const { Cell::new(false) };
+    /// Whether the user's code that is running is a callback, and not a waker.
+    static IS_CALLBACK: Cell<bool> = const { Cell::new(false) };
     /// Whether the running callback has queued a command.
     static HAS_QUEUED: Cell<bool> = const { Cell::new(false) };
 }
@@ -73,6 +75,11 @@ thread_local! {
 /// Whether this thread is running a host callback, and so must not wait for any stream.
 pub(crate) fn is_in_callback() -> bool {
     IS_SERVING.get()
+}
+
+/// Whether a future that this thread polls would hold up a stream. A waker may poll, since it does not block.
+pub(super) fn must_not_await() -> bool {
+    IS_CALLBACK.get()
 }
 
 /// Notes a command, in case a callback is queueing it.
@@ -181,7 +188,11 @@ impl Stream {
                 }
                 Step::Await(point) => point.await_promised(),
                 Step::Signal(point) => self.run_users_code(|| point.reach()),
-                Step::Callback(callback) => self.run_users_code(callback),
+                Step::Callback(callback) => {
+                    IS_CALLBACK.set(true);
+                    self.run_users_code(callback);
+                    IS_CALLBACK.set(false);
+                }
                 Step::Lend(lend, back) => {
                     // Only a borrower that panics fails to give it back.
                     engine = lend.send(engine).ok().and_then(|()| back.recv().ok()).unwrap_or_default();

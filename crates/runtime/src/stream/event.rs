@@ -1,14 +1,11 @@
-//! Timeline events, and futures of their values.
+//! Timeline events, and the futures that are built on them.
 
 use std::{
     collections::BTreeMap,
     fmt, mem,
     panic::Location,
     pin::Pin,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::Arc,
     task::{Context, Poll, Waker},
     thread,
     time::Duration,
@@ -16,7 +13,7 @@ use std::{
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{Stream, is_in_callback, parking};
+use super::{Stream, backlog::must_not_await, is_in_callback, parking};
 use crate::{Device, Error, Result, error::require};
 
 /// A number that starts at 0 and only rises. Streams of any device, and the host, can raise it and wait for it. A clone
@@ -47,8 +44,8 @@ struct State {
     parked: BTreeMap<u64, Vec<Stream>>,
     /// The streams that are parked on it.
     waiters: Vec<Stream>,
-    /// By the value that a future waits for, and the future's own number.
-    wakers: BTreeMap<(u64, u64), Waker>,
+    /// That of the completion whose own event this is.
+    waker: Option<Waker>,
     is_abandoned: bool,
 }
 
@@ -165,14 +162,12 @@ impl Point {
     }
 
     pub fn reach(&self) {
-        let (mut state, mut wakers) = (self.timeline.state.lock(), Vec::new());
+        let mut state = self.timeline.state.lock();
         state.value = state.value.max(self.value);
-        while let Some(first) = state.wakers.first_entry().filter(|first| first.key().0 <= self.value) {
-            wakers.push(first.remove());
-        }
+        let waker = state.waker.take();
         drop(state);
         self.timeline.changed.notify_all();
-        wakers.into_iter().for_each(Waker::wake);
+        waker.into_iter().for_each(Waker::wake);
     }
 
     pub fn await_promised(&self) {
@@ -224,19 +219,16 @@ impl Point {
 pub struct Completion {
     stream: Stream,
     point: Result<Point>,
-    /// Tells its waker from those of other futures.
-    number: u64,
     /// The number of its signal's call, while that may be parked with nothing to keep the `signal_timeout`.
     unwatched: Option<u64>,
 }
 
 impl Completion {
     pub(super) fn of(stream: &Stream) -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
         let event = Event::new(None);
         let point = stream.signal(&event, 1).map(|()| event.point(1));
         let unwatched = stream.0.family.rules.signal_timeout.map(|_| stream.last_parked());
-        Self { stream: stream.clone(), point, number: NEXT.fetch_add(1, Ordering::Relaxed), unwatched }
+        Self { stream: stream.clone(), point, unwatched }
     }
 
     /// Whether the work has ended. It does not wait.
@@ -257,7 +249,11 @@ impl Future for Completion {
         let point = self.point.as_ref().map_err(Error::clone)?;
         let mut state = point.timeline.state.lock();
         if state.value < point.value {
-            state.wakers.insert((point.value, self.number), context.waker().clone());
+            if must_not_await() {
+                let message = "awaiting is not possible in a host callback, which holds up its own stream";
+                return Poll::Ready(Err(Error::Invalid(message.into())));
+            }
+            state.waker = Some(context.waker().clone());
             return Poll::Pending;
         }
         drop(state);

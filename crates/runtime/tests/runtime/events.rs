@@ -131,6 +131,7 @@ fn a_callback_cannot_hang_or_kill_its_stream() {
     let callback = move || {
         refused(own.wait(), &["host callback"]);
         refused(event.wait(1), &["host callback"]);
+        refused(pollster::block_on(own.completion()), &["host callback"]);
         refused(theirs.to_vec(), &["another stream may still write"]);
         assert_eq!(mine.to_vec().unwrap(), [1, 2, 3, 4]);
         refused(mine.transpose().to_vec(), &["after it has queued work"]);
