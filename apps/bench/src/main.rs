@@ -3,6 +3,7 @@
 
 #[cfg(feature = "wgpu")]
 mod against_wgsl;
+mod bindless;
 mod cooperation;
 mod job;
 mod libraries;
@@ -40,6 +41,9 @@ struct Arguments {
     /// In place of a workload, compare a fluid's step with this many particles and with a tenth of them.
     #[arg(long, value_name = "PARTICLES", exclusive = true)]
     fluid: Option<usize>,
+    /// In place of a workload, time a dispatch with 10 and with 100,000 bindless buffers, and bindless sampling.
+    #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
+    bindless: Option<u32>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -64,6 +68,10 @@ fn main() -> anyhow::Result<ExitCode> {
     }
     if let Some(particles) = arguments.fluid {
         libraries::fluid(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, particles)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(rounds) = arguments.bindless {
+        bindless::run(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, rounds)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");

@@ -56,6 +56,8 @@ struct View {
     guard: usize,
     range: Range<usize>,
     element_size: usize,
+    len: u32,
+    rank: usize,
     first: u32,
     extents: [u32; 4],
     strides: [u32; 4],
@@ -66,6 +68,8 @@ impl View {
         let word = |offset: u32| Constant::read(Scalar::U32, &record[offset as usize..]).bits() as u32;
         let mut view = Self {
             element_size: param.element().map_or(0, |layout| layout.size() as usize),
+            len: word(Descriptor::LEN),
+            rank: param.rank().into(),
             extents: [word(Descriptor::LEN); 4],
             strides: [1; 4],
             ..Self::default()
@@ -202,7 +206,9 @@ impl<'a> Memory<'a> {
                 let view = &self.views[param.index()];
                 let mut element = view.first;
                 for (axis, &coord) in address.coords.iter().enumerate() {
-                    let coord = below(coord, view.extents[axis], FaultKind::Bounds { param, axis: axis as u8, write })?;
+                    // One coordinate into an image counts the pixels of all its levels.
+                    let extent = if address.coords.len() < view.rank { view.len } else { view.extents[axis] };
+                    let coord = below(coord, extent, FaultKind::Bounds { param, axis: axis as u8, write })?;
                     element = element.wrapping_add(coord.wrapping_mul(view.strides[axis]));
                 }
                 let start = view.range.start + element as usize * view.element_size;

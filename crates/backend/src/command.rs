@@ -15,7 +15,7 @@ use crate::{Buffer, Error, Image, Result, Shader, ShaderSource};
 #[derive(Clone)]
 pub enum Binding<'a> {
     /// These bytes of a buffer. They may be none, and start at any multiple of their element's alignment. An
-    /// image that is packed in a buffer starts at 0.
+    /// image that is packed in a buffer starts at any multiple of the size of a pixel.
     Buffer(&'a Arc<dyn Buffer>, Range<u64>),
     /// A whole native image. As bytes it is its rows with no gap between them.
     Image(&'a Arc<dyn Image>),

@@ -31,10 +31,13 @@ impl ArgumentLayout {
 /// | --- | --- |
 /// | buffer | `len` |
 /// | array | `len`, an extent for each axis, a stride for each axis, `first` |
-/// | image | `len`, an extent for each axis |
+/// | image | `len`, an extent for each axis, `levels` |
 ///
 /// An array's element is at index `first + Σ coordinate × stride` of the bound range, in wrapping arithmetic, so a
 /// stride may be negative. Coordinates within the extents give an index below `len`.
+///
+/// An image's extents are those of its first mip level. Each further level is half as large on every axis, rounded down
+/// but at least 1, and follows the one before with no gap. `len` counts them all.
 pub struct Descriptor;
 
 impl Descriptor {
@@ -56,10 +59,15 @@ impl Descriptor {
         4 * u32::from(1 + 2 * rank)
     }
 
+    /// The number of an image's mip levels.
+    pub fn levels(rank: u8) -> u32 {
+        4 * u32::from(1 + rank)
+    }
+
     pub(crate) fn words(kind: &ParamKind) -> u32 {
         match *kind {
             ParamKind::Array { rank, .. } => 2 + 2 * u32::from(rank),
-            ParamKind::Image { rank, .. } => 1 + u32::from(rank),
+            ParamKind::Image { rank, .. } => 2 + u32::from(rank),
             ParamKind::Value(_) | ParamKind::Buffer(_) => 1,
         }
     }

@@ -29,6 +29,20 @@ pub enum FaultKind {
     ZeroStep,
     /// A loop that reverse mode counts ran more rounds than the first value.
     Rounds,
+    /// A bindless slot was used as what it does not hold. The values are the slot and its [tag](crate::Slot::TAG).
+    Slot,
+    /// An index past a buffer in a bindless slot. The values are the index and the length.
+    SlotIndex,
+    /// A mip level that an image lacks. The values are the level and the number of levels.
+    Level,
+    /// A coordinate on this axis past a mip level or a bindless image. The values are the coordinate and the extent.
+    Texel(u8),
+    /// A value that ends past a byte buffer. The values are its offset and the buffer's length.
+    Bytes,
+    /// An offset into a byte buffer that is no multiple of the second value.
+    Misaligned,
+    /// A size from memory that is past the dispatch's limit. The values are the two.
+    Size,
 }
 
 impl FaultKind {
@@ -43,6 +57,13 @@ impl FaultKind {
             Self::ZeroStep => 5,
             Self::Panic(message) => 12 | message.0 << 8,
             Self::Rounds => 9,
+            Self::Slot => 16,
+            Self::SlotIndex => 17,
+            Self::Level => 18,
+            Self::Texel(axis) => 19 | u32::from(axis) << 9,
+            Self::Bytes => 20,
+            Self::Misaligned => 21,
+            Self::Size => 22,
         }
     }
 
@@ -55,6 +76,8 @@ impl FaultKind {
             Self::Bounds { param: ParamId(code >> 12), axis: (code >> 9 & 7) as u8, write: code >> 8 & 1 == 1 };
         [bounds, Self::Index, Self::DivideByZero, Self::DivergentBarrier, Self::ZeroStep, Self::Rounds]
             .into_iter()
+            .chain([Self::Slot, Self::SlotIndex, Self::Level, Self::Bytes, Self::Misaligned, Self::Size])
+            .chain([0, 1, 2].map(Self::Texel))
             .find(|kind| kind.code() == code)
     }
 }

@@ -10,7 +10,7 @@ pub enum Encoding {
     Unorm,
     /// As `Unorm`, with the sRGB curve on all channels but alpha. Kernels see linear values.
     Srgb,
-    /// The stored number, cast.
+    /// The stored number, cast. An integer that does not fit is clamped.
     Plain,
 }
 
@@ -61,6 +61,18 @@ formats! {
     R32Float 1 F32 Plain "One `f32`.";
     Rg32Float 2 F32 Plain "Two `f32`.";
     Rgba32Float 4 F32 Plain "Four `f32`.";
+    R8Uint 1 U8 Plain "One `u8`.";
+    Rg8Uint 2 U8 Plain "Two `u8`.";
+    Rgba8Uint 4 U8 Plain "Four `u8`.";
+    R8Sint 1 I8 Plain "One `i8`.";
+    Rg8Sint 2 I8 Plain "Two `i8`.";
+    Rgba8Sint 4 I8 Plain "Four `i8`.";
+    R16Uint 1 U16 Plain "One `u16`.";
+    Rg16Uint 2 U16 Plain "Two `u16`.";
+    Rgba16Uint 4 U16 Plain "Four `u16`.";
+    R16Sint 1 I16 Plain "One `i16`.";
+    Rg16Sint 2 I16 Plain "Two `i16`.";
+    Rgba16Sint 4 I16 Plain "Four `i16`.";
     R32Uint 1 U32 Plain "One `u32`.";
     Rg32Uint 2 U32 Plain "Two `u32`.";
     Rgba32Uint 4 U32 Plain "Four `u32`.";
@@ -79,7 +91,8 @@ impl Format {
     #[doc(hidden)]
     pub const fn texel(self) -> Scalar {
         match self.stored() {
-            ty @ (Scalar::U32 | Scalar::I32) => ty,
+            Scalar::I8 | Scalar::I16 | Scalar::I32 => Scalar::I32,
+            Scalar::U8 | Scalar::U16 | Scalar::U32 if matches!(self.encoding(), Encoding::Plain) => Scalar::U32,
             _ => Scalar::F32,
         }
     }
@@ -89,4 +102,10 @@ impl Format {
     pub fn layout(self) -> Layout {
         Layout::array(self.stored(), self.channels())
     }
+}
+
+/// What a colour channel of an sRGB image reads as.
+pub fn srgb_to_linear(byte: u8) -> f32 {
+    let encoded = f64::from(byte) / 255.0;
+    (if encoded <= 0.04045 { encoded / 12.92 } else { ((encoded + 0.055) / 1.055).powf(2.4) }) as f32
 }

@@ -190,7 +190,8 @@ pub enum InstKind {
     Store(Place, Value),
     /// A relaxed atomic on a number of 32 or 64 bits in a resource or shared memory. The result is the old value.
     Atomic { op: AtomicOp, place: Place, value: Value },
-    /// Four results, of the image's texel type. Channels that the format lacks read as 0, 0, 0, 1.
+    /// Four results, of the image's texel type. Channels that the format lacks read as 0, 0, 0, 1. The coordinates are
+    /// in the first mip level; in traced IR a single one is the pixel's index among those of all levels.
     ImageRead { image: ParamId, coords: Values },
     /// Channels that the format lacks are dropped.
     ImageWrite { image: ParamId, coords: Values, texel: Box<[Value; 4]> },

@@ -89,7 +89,22 @@ pub enum ParamKind {
     },
 }
 
-/// One parameter of a kernel. Resources that a kernel captured follow those that it declared.
+/// What a buffer parameter is to the runtime. Passes and back ends may treat them all alike.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// Nothing more than its kind says.
+    #[default]
+    Plain,
+    /// The [`Slot`](crate::Slot)s of a bindless array, which are only read. It is writable if what they hold is.
+    Slots,
+    /// What the slots of bindless arrays hold of this element. The runtime passes it, so it takes no argument.
+    Pool,
+    /// One element of up to three `u32`s: the size of the dispatch on the user's first axes. The kernel ends the threads
+    /// past that by itself, so a back end may leave them out, as long as it runs one thread on each axis.
+    Size,
+}
+
+/// One parameter of a kernel. Resources that a kernel captured follow those that it declared, and pools follow both.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Param {
     /// The user's name for it: any text.
@@ -101,12 +116,14 @@ pub struct Param {
     /// From the arguments: the first parameter of a group whose memory may overlap, unless this is that first one.
     /// A resource that is written overlaps nothing outside its group.
     pub aliases: Option<ParamId>,
+    /// What it is to the runtime.
+    pub role: Role,
 }
 
 impl Param {
     /// A parameter that overlaps no other.
     pub fn new(name: impl Into<String>, kind: ParamKind, writable: bool) -> Self {
-        Self { name: name.into(), kind, writable, aliases: None }
+        Self { name: name.into(), kind, writable, aliases: None, role: Role::Plain }
     }
 
     /// Whether its argument is bound, not copied.
@@ -295,6 +312,11 @@ impl Kernel {
     pub fn add_param(&mut self, param: Param) -> ParamId {
         self.params.push(param);
         ParamId(self.params.len() as u32 - 1)
+    }
+
+    /// The parameters for which a dispatch passes arguments: all but the pools.
+    pub fn arguments(&self) -> impl Iterator<Item = &Param> {
+        self.params.iter().filter(|param| param.role != Role::Pool)
     }
 
     /// The first parameter of the group whose memory this one may overlap.

@@ -36,6 +36,7 @@ mod message;
 mod op;
 pub mod passes;
 mod scalar;
+mod slot;
 mod target;
 pub mod text;
 mod verify;
@@ -44,19 +45,20 @@ mod walk;
 pub use arguments::{ArgumentLayout, Descriptor};
 pub use builder::Builder;
 pub use fault::FaultKind;
-pub use format::{Encoding, Format};
+pub use format::{Encoding, Format, srgb_to_linear};
 pub use hazard::{Hazard, Touch, Witness};
 pub use inst::{
     AtomicOp, Coords, Exit, Id, Index, Inst, InstKind, Label, Place, Region, Root, Value, Values, Var, Vars, WarpOp,
 };
 pub use kernel::{
     Derivative, Direction, Function, FunctionId, Kernel, LocalId, MessageId, Options, Param, ParamId, ParamKind,
-    Position, SharedId, Site, Table, TableId, Variable,
+    Position, Role, SharedId, Site, Table, TableId, Variable,
 };
 pub use layout::{Field, Layout};
 pub use message::{Channel, MAX_MESSAGE_VALUES, Message};
 pub use op::{Op, OpClass, Operands};
 pub use scalar::{Constant, Scalar};
+pub use slot::Slot;
 pub use target::{Gap, Target};
 pub use verify::{MAX_INSTRUCTIONS, MAX_NESTING, VerifyError, verify, verify_lowered, verify_partly_lowered};
 

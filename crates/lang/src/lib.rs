@@ -38,14 +38,15 @@ pub use derivatives::*;
 pub use glam;
 pub use half;
 pub use memory::{
-    Array, Array1, Array2, Array3, Array4, Captured, Coordinates, Image, Image2d, Image3d, IntoIndex, Resource, Slice,
-    Texel, local, shared, table,
+    Address, Array, Array1, Array2, Array3, Array4, Bindless, Bytes, Captured, Coordinates, Filter, Image, Image2d,
+    Image3d, IntoIndex, Member, Permission, Resource, Resources, Sampler, SamplerExpr, Slice, Soa, Texel, local,
+    shared, table,
 };
 pub use record::{Recording, Routine, TraceError, Traced};
 pub use registry::Registry;
 pub use syntax::{loops::unroll, query::Query};
 pub use threads::*;
-pub use umbel_macros::{DeviceValue, Value, callable, kernel, kernel_fn};
+pub use umbel_macros::{DeviceValue, Resources, Value, callable, kernel, kernel_fn};
 pub use values::{
     Atomic, Bits, Columns, Componentwise, DeviceValue, Expr, Integer, IntoDevice, Lift, Mask, Mat, Matrix, Matrix2,
     Matrix3, Matrix4, MatrixOperand, Number, Operand, Primitive, Quaternion, Real, Scalar, ShiftCount, Signed, Value,

@@ -32,7 +32,7 @@ pub struct TraceError {
 pub struct Recording {
     /// The code.
     pub kernel: Kernel,
-    /// The resources that it [captured](crate::Captured), one for each of its last parameters.
+    /// The resources that it [captured](crate::Captured), one for each of its last arguments.
     pub captured: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -67,6 +67,7 @@ fn record(kernel: Kernel, body: impl FnOnce() -> (Vec<Handle>, Vec<Handle>)) -> 
         // Dropping a loan checks its cells, which needs the tracer.
         drop(tracer::without_site(|tracer| Ok(tracer.take_loans())));
         let (mut kernel, captured) = tracer::without_site(|tracer| tracer.finish(&params, &results));
+        umbel_ir::passes::pools_last(&mut kernel);
         if kernel.observes_blocks() {
             kernel.options.block_size.get_or_insert(DEFAULT_BLOCK_SIZE);
         }

@@ -2,10 +2,10 @@
 
 use std::marker::PhantomData;
 
-/// A parameter `&R`, where `R` is a [`Resource`](crate::Resource).
+/// A parameter `&R`, where `R` is one or more [`Resources`](crate::Resources).
 pub struct Read<R>(PhantomData<R>);
 
-/// A parameter `&mut R`, where `R` is a [`Resource`](crate::Resource).
+/// A parameter `&mut R`, where `R` is one or more [`Resources`](crate::Resources).
 pub struct Write<R>(PhantomData<R>);
 
 /// A parameter that is the same for every thread. `T` is the host's [`Value`](crate::Value): `f32` for a `Float`.

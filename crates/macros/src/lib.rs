@@ -7,6 +7,7 @@ mod callable;
 mod derive;
 mod derive_enum;
 mod forms;
+mod group;
 mod kernel;
 mod rewrite;
 mod swizzle;
@@ -58,6 +59,15 @@ pub fn device_value(item: TokenStream) -> TokenStream {
     finish(derive::device_value(item.into()))
 }
 
+/// Lets a kernel take a struct of resources and values by reference, as one parameter.
+///
+/// The fields have their types inside a kernel: `Slice<f32>`, `Image2d<Float4>`, `Bindless`, `Float`, or another such
+/// struct. For `Name` it also defines `NameArguments`, which a dispatch takes: the same fields with the host's types.
+#[proc_macro_derive(Resources)]
+pub fn resources(item: TokenStream) -> TokenStream {
+    finish(group::derive(item.into()))
+}
+
 #[doc(hidden)]
 #[proc_macro]
 pub fn swizzles(components: TokenStream) -> TokenStream {
@@ -70,17 +80,22 @@ fn finish(result: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
 
 /// The path of `umbel_lang` from the crate that is being compiled.
 fn language() -> proc_macro2::TokenStream {
+    path_of("umbel-lang", quote!(::lang))
+}
+
+/// The path of one of Umbel's crates from the crate that is being compiled, or else of its part of `umbel`.
+fn path_of(package: &str, part: proc_macro2::TokenStream) -> proc_macro2::TokenStream {
     let find = |package: &str| {
         proc_macro_crate::crate_name(package).ok().map(|found| match found {
             FoundCrate::Itself => format_ident!("{}", package.replace('-', "_")),
             FoundCrate::Name(name) => format_ident!("{name}"),
         })
     };
-    match find("umbel-lang") {
-        Some(language) => quote!(::#language),
+    match find(package) {
+        Some(name) => quote!(::#name),
         None => {
             let umbel = find("umbel").unwrap_or_else(|| format_ident!("umbel"));
-            quote!(::#umbel::lang)
+            quote!(::#umbel #part)
         }
     }
 }

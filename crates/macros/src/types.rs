@@ -44,7 +44,8 @@ pub fn is_number(ty: &Type) -> bool {
 }
 
 pub fn is_resource(ty: &Type) -> bool {
-    ["Slice", "Array1", "Array2", "Array3", "Array4", "Image2d", "Image3d"].contains(&name(ty).as_str())
+    ["Slice", "Array1", "Array2", "Array3", "Array4", "Image2d", "Image3d", "Bindless", "Bytes", "Soa"]
+        .contains(&name(ty).as_str())
 }
 
 /// Whether a buffer could hold it.

@@ -10,7 +10,12 @@ use std::{
 
 use umbel_backend as backend;
 
-use crate::{Config, Context, DeviceInfo, Result, Stream, config::Settings, raw::Copiers, stream::Streams};
+use crate::{
+    Config, Context, DeviceInfo, Result, Stream,
+    config::Settings,
+    raw::{Copiers, ImageKernels, Mirrors},
+    stream::Streams,
+};
 
 /// Somewhere that kernels run. A clone is a handle to the same device.
 ///
@@ -23,6 +28,8 @@ pub(crate) struct State {
     stream: Stream,
     pub streams: Arc<Streams>,
     pub copiers: Copiers,
+    pub image_kernels: ImageKernels,
+    pub mirrors: Mirrors,
     pub backend: Arc<dyn backend::Device>,
     pub settings: Settings,
 }
@@ -49,7 +56,8 @@ impl Device {
         let id = DeviceId(NEXT.fetch_add(1, Ordering::Relaxed));
         let streams = Streams::new(id, settings.rules);
         let stream = streams.add(backend.create_stream()?);
-        Ok(Self(Arc::new(State { id, stream, streams, copiers: Copiers::default(), backend, settings })))
+        let (copiers, image_kernels, mirrors) = Default::default();
+        Ok(Self(Arc::new(State { id, stream, streams, copiers, image_kernels, mirrors, backend, settings })))
     }
 
     /// Its name, kind and limits.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use umbel_backend as backend;
-use umbel_ir::{FaultKind, Hazard, Param, ParamKind, Position, Touch, Witness};
+use umbel_ir::{FaultKind, Hazard, Param, ParamKind, Position, Role, Slot, Touch, Witness};
 
 use crate::Error;
 
@@ -80,12 +80,33 @@ fn deed(kind: FaultKind, [index, len]: [u64; 2], source: &backend::ShaderSource)
                     let (axis, extent) = [("x", "width"), ("y", "height"), ("z", "depth")][usize::from(axis.min(2))];
                     format!("{verb} {axis} = {index} of `{name}`, whose {extent} is {len}")
                 }
+                Some(Param { name, role: Role::Slots, .. }) => {
+                    format!("used slot {index} of `{name}`, which has {len} slot{}", if len == 1 { "" } else { "s" })
+                }
                 Some(Param { name, .. }) => format!("{verb} index {index} of `{name}`, which has {elements}"),
                 None => format!("{verb} index {index} of a resource that has {elements}"),
             }
         }
         FaultKind::Hazard(hazard) => hazard_deed(hazard, params),
         FaultKind::Index => format!("used index {index} in an array of {elements}"),
+        FaultKind::Slot => match Slot::format(len as u32) {
+            Some((format, rank)) => {
+                format!("used bindless slot {index} as another type than its {rank}D `{format:?}` image")
+            }
+            None if len == 0 => format!("used bindless slot {index}, which is empty"),
+            None => format!("used bindless slot {index} as another type than its buffer's"),
+        },
+        FaultKind::SlotIndex => format!("used index {index} of a bindless buffer, which has {elements}"),
+        FaultKind::Level => format!("read mip level {index} of an image that has {len}"),
+        FaultKind::Texel(axis) => {
+            let (axis, extent) = [("x", "width"), ("y", "height"), ("z", "depth")][usize::from(axis.min(2))];
+            format!("read {axis} = {index} of an image whose {extent} is {len} at that level")
+        }
+        FaultKind::Bytes => format!("used a value at offset {index} that does not fit in a byte buffer of {len} bytes"),
+        FaultKind::Misaligned => {
+            format!("used offset {index} of a byte buffer for a type that needs a multiple of {len}")
+        }
+        FaultKind::Size => format!("was given the size {index} by a buffer, but the dispatch's limit is {len}"),
         FaultKind::DivideByZero => "divided an integer by zero".into(),
         FaultKind::DivergentBarrier => "reached different barriers in threads of one block".into(),
         FaultKind::Panic(message) => match source.messages.get(message.index()) {

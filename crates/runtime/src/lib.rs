@@ -30,9 +30,12 @@ pub use profile::{KernelTime, Profile, Profiler};
 pub use raw::{GradientCheck, Graph, NativeResource};
 pub use saved::{SavedKernel, Variant};
 pub use stream::{Completion, Event, Stream};
+#[doc(hidden)]
+pub use typed::{Arguments, Bind};
 pub use typed::{
     Array, Buffer, Differentiable, DispatchSize, Elements, Gradients, Image, Optimiser, Parameter, Recordable,
     Replaceable, Shader, Signature, Tape, Variable, WrappedVec, check_gradient,
 };
+pub use typed::{BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
 pub use umbel_backend::{DeviceInfo, DeviceKind, Limits};
 pub use umbel_ir::{Format, Position};

@@ -25,7 +25,7 @@
 //! | `cpu` | the device `cpu` |
 //! | `cuda` | the device `cuda` |
 //! | `wgpu` | the devices `vulkan`, `metal` and `dx12` |
-//! | `image-files` | loading and saving PNG and JPEG |
+//! | `image-files` | loading and saving PNG, JPEG, HDR and EXR |
 //! | `algorithms` | the module `algorithms`: reduce, scan, sort, random numbers, a hash grid |
 //! | `physics` | the module `physics`: particle fluids and a constraint solver |
 //! | `swapchain` | the module `window`: showing images in any window, and drawing points, lines and meshes |
@@ -45,12 +45,15 @@ pub use umbel_algorithms as algorithms;
 pub use umbel_lang as lang;
 #[cfg(feature = "physics")]
 pub use umbel_physics as physics;
+#[doc(hidden)]
+pub use umbel_runtime::{Arguments, Bind};
 pub use umbel_runtime::{
     Array, BackendStatus, Buffer, Completion, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable,
     DispatchSize, Elements, Error, Event, Fault, Format, GradientCheck, Gradients, Graph, Image, KernelTime, Limits,
     Optimiser, Parameter, Position, Printed, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape,
     Variable, check_gradient, raw,
 };
+pub use umbel_runtime::{BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
 pub use umbel_runtime::{NativeResource, SavedKernel, Signature, Variant, WrappedVec};
 #[cfg(feature = "swapchain")]
 pub use umbel_window as window;
@@ -60,4 +63,5 @@ pub mod prelude {
     pub use umbel_lang::prelude::*;
 
     pub use crate::{Array, Buffer, Device, Format, Image, Optimiser, Shader, Stream, Tape};
+    pub use crate::{BindlessArray, ByteBuffer, SoaBuffer};
 }

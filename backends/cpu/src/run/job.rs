@@ -4,13 +4,14 @@ use std::{
     any::Any,
     ops::Range,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
 use smallvec::SmallVec;
 use umbel_backend::{Binding, Buffer, Dispatch, Fault, Result, Shader};
+use umbel_ir::{Role, passes::size_axes};
 
 use super::{
     launch::{Call, Grid, Scratch},
@@ -98,7 +99,9 @@ pub(super) const SMALLEST_SHARE: u64 = 1 << 15;
 pub(super) struct Job {
     task: Task,
     _buffers: PerBinding<Arc<dyn Buffer>>,
-    items: u64,
+    /// An indirect dispatch has fewer once it has started.
+    items: AtomicU64,
+    started: OnceLock<Option<Grid>>,
     /// The fewest items to take at a time.
     least: u64,
     workers: u64,
@@ -117,7 +120,8 @@ impl Job {
         Self {
             task,
             _buffers: bindings.iter().filter_map(buffer).collect(),
-            items,
+            items: items.into(),
+            started: OnceLock::new(),
             least,
             workers: workers as u64,
             taken: 0.into(),
@@ -149,13 +153,38 @@ impl Job {
         Self::new(Task::Fill { to, from }, bindings, to.size.div_ceil(COPY_ITEM).max(1) as u64, 1, workers)
     }
 
+    fn items(&self) -> u64 {
+        self.items.load(Relaxed)
+    }
+
+    /// The part of the grid that an indirect dispatch needs. It is never empty, since the kernel checks the size.
+    ///
+    /// # Safety
+    ///
+    /// As for [`work`](Self::work), which no thread has got further in.
+    unsafe fn shrink(&self) -> Option<Grid> {
+        let Task::Run { shader, grid, spans, .. } = &self.task else { return None };
+        let source = shader.source();
+        let resources = source.params.iter().filter(|param| param.is_resource());
+        let (param, span) = resources.zip(spans).find(|(param, _)| param.role == Role::Size)?;
+        let axes = size_axes(&param.element()?).filter(|&axes| span.size >= 4 * usize::from(axes))?;
+        let mut size = grid.size;
+        for (extent, axis) in size.iter_mut().zip(source.axes).filter(|&(_, axis)| axis < axes) {
+            // SAFETY: the job keeps the buffer alive, the word lies in the span, and nothing is writing it.
+            *extent = unsafe { (span.address as *const u32).add(axis.into()).read_unaligned() }.clamp(1, *extent);
+        }
+        let grid = Grid::new(&cpu_shader(shader).header, size);
+        self.items.store(grid.items(), Relaxed);
+        Some(grid)
+    }
+
     /// How many threads could have a share.
     pub fn shares(&self) -> u64 {
-        self.items.div_ceil(self.least)
+        self.items().div_ceil(self.least)
     }
 
     pub fn has_work(&self) -> bool {
-        self.taken.load(Relaxed) < self.items
+        self.taken.load(Relaxed) < self.items()
     }
 
     /// Stops a dispatch, and tells whether it is one.
@@ -167,11 +196,12 @@ impl Job {
     /// Shares shrink as the job nears its end, so that the threads finish together.
     fn take(&self) -> Option<Range<u64>> {
         const MOST: u64 = 1 << 15;
+        let items = self.items();
         let end = |start: u64| {
-            let share = ((self.items - start) / (4 * self.workers)).min(MOST).max(self.least);
-            self.items.min(start + share)
+            let share = ((items - start) / (4 * self.workers)).min(MOST).max(self.least);
+            items.min(start + share)
         };
-        let start = self.taken.fetch_update(Relaxed, Relaxed, |start| (start < self.items).then(|| end(start))).ok()?;
+        let start = self.taken.fetch_update(Relaxed, Relaxed, |start| (start < items).then(|| end(start))).ok()?;
         Some(start..end(start))
     }
 
@@ -186,7 +216,7 @@ impl Job {
         if !matches!(outcome, Ok(None)) {
             self.stop.store(true, Relaxed);
         }
-        self.taken.store(self.items, Relaxed);
+        self.taken.store(u64::MAX, Relaxed);
         // SAFETY: every x86-64 has SSE. The fence orders the stores that bypassed the cache.
         #[cfg(target_arch = "x86_64")]
         unsafe {
@@ -199,6 +229,8 @@ impl Job {
     ///
     /// As for [`work`](Self::work).
     unsafe fn take_shares(&self, scratch: &mut Scratch, spares: &Spares) -> Result<Option<Fault>> {
+        // SAFETY: the caller's promise, and the other threads wait here.
+        let shrunk = *self.started.get_or_init(|| unsafe { self.shrink() });
         let mut shares = std::iter::from_fn(|| self.take()).peekable();
         match &self.task {
             Task::Fill { to, from } => {
@@ -218,7 +250,13 @@ impl Job {
                         lock(&self.partials).push((index, zeros));
                     }
                 }
-                let call = Call { shader: cpu_shader(shader), grid: *grid, arguments, slots: &slots, stop: &self.stop };
+                let call = Call {
+                    shader: cpu_shader(shader),
+                    grid: shrunk.unwrap_or(*grid),
+                    arguments,
+                    slots: &slots,
+                    stop: &self.stop,
+                };
                 for share in shares.take_while(|_| !self.stop.load(Relaxed)) {
                     // SAFETY: the job keeps the buffers and the sums alive.
                     if let Some(fault) = unsafe { call.run(share, scratch) }? {

@@ -15,7 +15,7 @@ use crate::abi::{FaultRecord, Header, Launch, Mapping, Slot, Status};
 /// A dispatch as a grid of items: warps, or blocks. Items are numbered with x fastest.
 #[derive(Clone, Copy)]
 pub(super) struct Grid {
-    size: [u32; 3],
+    pub size: [u32; 3],
     /// The threads of an item.
     item: [u32; 3],
     count: [u32; 3],

@@ -31,7 +31,8 @@ pub struct Adjoint {
     /// log if there is one, then the shadows.
     pub kernel: Kernel,
     /// The parameters that have shadows. That of a buffer or an array is like it; that of a value is a buffer of one;
-    /// that of an image is an array of `[f32; 4]`, with the axes in reverse order.
+    /// that of an image is an array of `[f32; 4]`, with the axes in reverse order, or a buffer of those of all levels
+    /// if the kernel reads by level.
     pub shadows: Vec<ParamId>,
     /// By parameter: whether the adjoint reads its contents, which must be as the dispatch found them.
     pub reads: Vec<bool>,
@@ -48,6 +49,7 @@ pub fn adjoint(kernel: &Kernel, varied: &[bool], spread: [bool; 3]) -> Result<Ad
     let mut main = copy::inlined(&callees, &kernel.main);
     load_arguments_once(&mut main);
     drop_missing_channels(kernel, &mut main);
+    let indexed = index_pixels_alike(kernel, &mut main);
     let root =
         |id: usize| if kernel.params[id].is_resource() { Root::Resource } else { Root::Argument }(ParamId(id as u32));
     let inputs: Vec<_> = (0..kernel.params.len()).filter(|&id| varied[id]).map(root).collect();
@@ -78,7 +80,7 @@ pub fn adjoint(kernel: &Kernel, varied: &[bool], spread: [bool; 3]) -> Result<Ad
         let mut places = FxHashMap::default();
         for &id in &shadows {
             let access = if private.contains(&id) { Access::OneThread } else { Access::AnyThread };
-            let shadow = adjoint.add_param(shadow_of(&kernel.params[id.index()]));
+            let shadow = adjoint.add_param(shadow_of(&kernel.params[id.index()], indexed.contains(&id)));
             places.insert(root(id.index()), Shadow { root: Root::Resource(shadow), access });
         }
         // The adjoint has no other use for the block's variables, so each serves as its own shadow.
@@ -164,9 +166,29 @@ fn changed_memory(kernel: &Kernel, main: &Function) -> FxHashSet<Root> {
     changed
 }
 
-fn shadow_of(param: &Param) -> Param {
+/// Finds the images that are somewhere read by the index of a pixel, and makes every access to them so.
+fn index_pixels_alike(kernel: &Kernel, main: &mut Function) -> FxHashSet<ParamId> {
+    let mut indexed = FxHashSet::default();
+    main.body.for_each_inst(&mut |inst| {
+        if let InstKind::ImageRead { image, coords } | InstKind::ImageWrite { image, coords, .. } = &inst.kind {
+            indexed.extend((coords.len() == 1).then_some(*image));
+        }
+    });
+    passes::rewrite(main, |out, mut inst| {
+        if let InstKind::ImageRead { image, coords } | InstKind::ImageWrite { image, coords, .. } = &mut inst.kind
+            && indexed.contains(image)
+        {
+            *coords = [passes::pixel_index(out, *image, &kernel.params[image.index()].kind, coords)][..].into();
+        }
+        out.push(inst);
+    });
+    indexed
+}
+
+fn shadow_of(param: &Param, is_indexed: bool) -> Param {
     let kind = match param.kind.clone() {
         ParamKind::Value(layout) => ParamKind::Buffer(layout),
+        ParamKind::Image { .. } if is_indexed => ParamKind::Buffer(Layout::array(Scalar::F32, 4)),
         ParamKind::Image { rank, .. } => {
             ParamKind::Array { element: Layout::array(Scalar::F32, 4), rank, unit_axis: None }
         }

@@ -8,7 +8,10 @@ pub fn insert_checks(kernel: &mut Kernel) {
     let Kernel { options, params, main, .. } = kernel;
     let check_coords = |builder: &mut Builder<'_>, param: ParamId, coords: &[Value], write| {
         for (&coord, axis) in coords.iter().zip(0..) {
-            let extent = builder.descriptor(param, Descriptor::extent(&params[param.index()].kind, axis));
+            let declared = &params[param.index()];
+            let is_index = coords.len() < declared.rank().into();
+            let bound = if is_index { Descriptor::LEN } else { Descriptor::extent(&declared.kind, axis) };
+            let extent = builder.descriptor(param, bound);
             check_below(builder, coord, extent, FaultKind::Bounds { param, axis, write });
         }
     };

@@ -1,6 +1,6 @@
 //! Passes from IR to IR, one to a file. `umbel-lower` puts them in order.
 //!
-//! Each takes a verified kernel and leaves one. All but [`inline`] work on the entry alone, so they come after it.
+//! Each takes a verified kernel and leaves one. Most work on the entry alone, so they come after [`inline`].
 //! Each takes time in proportion to the size of its input and output, for a given depth of nesting.
 
 mod barrier_states;
@@ -22,6 +22,7 @@ mod nan_tests;
 mod narrow_types;
 mod orient;
 mod pack_images;
+mod pools;
 mod promote_locals;
 mod remove_dead_code;
 mod rewrite;
@@ -31,6 +32,7 @@ mod select_elements;
 mod share_reciprocals;
 mod simplify;
 mod single_exits;
+mod size_from_memory;
 mod uniform_barriers;
 mod unroll_loops;
 mod warps;
@@ -48,7 +50,8 @@ pub use insert_checks::insert_checks;
 pub use journal::{Journal, write_journal};
 pub use merge_exits::merge_exits;
 pub use orient::orient;
-pub use pack_images::pack_images;
+pub use pack_images::{pack_images, pixel_index};
+pub use pools::{pools_last, split_pool};
 pub use promote_locals::promote_locals;
 pub use remove_dead_code::remove_dead_code;
 pub use rewrite::{Rewriter, rewrite};
@@ -56,6 +59,7 @@ pub use select_elements::select_elements;
 pub use share_reciprocals::share_reciprocals;
 pub use simplify::{Stage, simplify};
 pub use single_exits::single_exits;
+pub use size_from_memory::{size_axes, size_from_memory};
 pub use uniform_barriers::uniform_barriers;
 pub use unroll_loops::unroll_loops;
 pub use word_memory::word_memory;

@@ -3,24 +3,31 @@
 use super::rewrite;
 use crate::{
     Builder, Constant, Descriptor, Encoding, Format, Index, InstKind, Kernel, Layout, Op, ParamId, ParamKind, Place,
-    Root, Scalar, Table, TableId, Value,
+    Root, Scalar, Table, TableId, Value, Values, srgb_to_linear,
 };
 
 const ALPHA: u32 = 3;
 
-/// Replaces reads and writes of packed images with loads and stores of their channels. The checks must be in.
+/// Replaces reads and writes of packed images with loads and stores of their channels. Those of native ones get a
+/// coordinate for each axis. The checks must be in.
 pub fn pack_images(kernel: &mut Kernel) {
     let Kernel { params, tables, main, .. } = kernel;
     let packed = |param: ParamId| match &params[param.index()].kind {
         kind @ ParamKind::Image { format: Some(format), native: false, .. } => Some((kind, *format)),
         _ => None,
     };
-    if (0..params.len() as u32).all(|param| packed(ParamId(param)).is_none()) {
+    if !params.iter().any(|param| matches!(param.kind, ParamKind::Image { .. })) {
         return;
     }
     let (srgb_table, mut decodes_srgb) = (TableId(tables.len() as u32), false);
 
-    rewrite(main, |out, inst| {
+    rewrite(main, |out, mut inst| {
+        if let InstKind::ImageRead { image, coords } | InstKind::ImageWrite { image, coords, .. } = &mut inst.kind
+            && let (kind @ &ParamKind::Image { rank, native: true, .. }, &[index]) =
+                (&params[image.index()].kind, &coords[..])
+        {
+            *coords = pixel_coords(out, *image, kind, rank, index);
+        }
         let (InstKind::ImageRead { image, coords } | InstKind::ImageWrite { image, coords, .. }) = &inst.kind else {
             return out.push(inst);
         };
@@ -50,7 +57,21 @@ pub fn pack_images(kernel: &mut Kernel) {
     }
 }
 
-fn pixel_index(builder: &mut Builder<'_>, image: ParamId, kind: &ParamKind, coords: &[Value]) -> Value {
+/// A native image has one level.
+fn pixel_coords(builder: &mut Builder<'_>, image: ParamId, kind: &ParamKind, rank: u8, mut index: Value) -> Values {
+    let mut coords = Values::new();
+    for axis in 0..rank - 1 {
+        let extent = builder.descriptor(image, Descriptor::extent(kind, axis));
+        let extent = builder.op(Op::Max, [extent, 1u32.into()]);
+        coords.push(builder.op(Op::Rem, [index, extent]));
+        index = builder.op(Op::Div, [index, extent]);
+    }
+    coords.push(index);
+    coords
+}
+
+/// The index of the pixel at `coords` among those of all levels.
+pub fn pixel_index(builder: &mut Builder<'_>, image: ParamId, kind: &ParamKind, coords: &[Value]) -> Value {
     let last = coords.len() - 1;
     (0..last).rev().fold(coords[last], |outer, axis| {
         let extent = builder.descriptor(image, Descriptor::extent(kind, axis as u8));
@@ -74,8 +95,13 @@ fn decode(builder: &mut Builder<'_>, format: Format, channel: u32, stored: Value
     }
 }
 
-fn encode(builder: &mut Builder<'_>, format: Format, channel: u32, value: Value) -> Value {
+fn encode(builder: &mut Builder<'_>, format: Format, channel: u32, mut value: Value) -> Value {
     if format.encoding() == Encoding::Plain {
+        if format.stored().is_integer() && format.stored() != format.texel() {
+            let (least, greatest) = format.stored().range();
+            value = builder.op(Op::Max, [value, Constant::from_int(format.texel(), least).into()]);
+            value = builder.op(Op::Min, [value, Constant::from_int(format.texel(), greatest).into()]);
+        }
         return builder.cast(value, format.stored());
     }
     let value = builder.op(Op::Max, [value, 0f32.into()]);
@@ -94,11 +120,6 @@ fn encode(builder: &mut Builder<'_>, format: Format, channel: u32, value: Value)
 
 fn greatest_level(format: Format) -> Value {
     (format.stored().range().1 as f32).into()
-}
-
-fn srgb_to_linear(byte: u8) -> f32 {
-    let encoded = f64::from(byte) / 255.0;
-    (if encoded <= 0.04045 { encoded / 12.92 } else { ((encoded + 0.055) / 1.055).powf(2.4) }) as f32
 }
 
 fn linear_to_srgb(builder: &mut Builder<'_>, linear: Value) -> Value {

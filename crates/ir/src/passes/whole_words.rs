@@ -6,10 +6,10 @@ use std::mem;
 use super::{formula::formula, rewrite::take_body};
 use crate::{Builder, InstKind, Kernel, Param, ParamKind, Place, Root, Scalar, Value};
 
-/// What the start of a resource's range is a multiple of. An image starts where its memory does.
+/// What the start of a resource's range is a multiple of. A mip level starts at any pixel.
 pub(super) fn range_alignment(param: &Param) -> u32 {
     match param.kind {
-        ParamKind::Image { .. } => 8,
+        ParamKind::Image { format: Some(format), .. } => format.pixel_size().min(8),
         _ => param.element().map_or(1, |element| element.align()),
     }
 }

@@ -204,8 +204,9 @@ impl<'t> Parser<'t> {
         } else {
             ParamKind::Value(self.layout(0)?)
         };
+        let role = super::ROLES.iter().find(|role| self.tokens.eat(role.0)).map(|role| role.1).unwrap_or_default();
         let aliases = self.tokens.eat("aliases").then(|| self.known_param()).transpose()?;
-        let earlier = self.params.insert(handle, self.kernel.add_param(Param { name, kind, writable, aliases }));
+        let earlier = self.params.insert(handle, self.kernel.add_param(Param { name, kind, writable, aliases, role }));
         self.once(handle, earlier)
     }
 

@@ -35,6 +35,7 @@
 //! | `position @1 "a.rs" 10 5` | the sites in order, from `@0` |
 //! | `param $x: LAYOUT`, `param $0 "any text": …` | a value |
 //! | `param $x: mut buffer LAYOUT aliases $y` | `mut` and `aliases` are optional on any resource |
+//! | `param $x: buffer LAYOUT slots` | with its [role](crate::Role): also `pool` and `as_size` |
 //! | `param $x: array 2 LAYOUT unit_axis 1` | with its rank |
 //! | `param $x: image 2 f32 Rgba8Unorm native` | with its rank and texel type; the rest is optional |
 //! | `shared name: LAYOUT` | |
@@ -84,7 +85,7 @@ mod tokens;
 pub use stored::{VERSION, from_stored, to_stored};
 pub use tokens::ParseError;
 
-use crate::{Channel, FaultKind, Id, Position};
+use crate::{Channel, FaultKind, Id, Position, Role};
 
 /// Where a kernel is whose text gives no position.
 const NOWHERE: Position = Position { file: std::borrow::Cow::Borrowed("<text>"), line: 1, column: 1 };
@@ -98,8 +99,19 @@ type AxisId = fn(u8) -> Id;
 const AXIS_IDS: [(&str, AxisId); 4] =
     [("dispatch_id", Id::Dispatch), ("dispatch_size", Id::Size), ("block_id", Id::Block), ("thread_id", Id::Thread)];
 
+const ROLES: [(&str, Role); 3] = [("slots", Role::Slots), ("pool", Role::Pool), ("as_size", Role::Size)];
+
 /// The faults that name no resource.
-const FAULTS: [(&str, FaultKind); 5] = [
+const FAULTS: &[(&str, FaultKind)] = &[
+    ("slot", FaultKind::Slot),
+    ("slot_index", FaultKind::SlotIndex),
+    ("level", FaultKind::Level),
+    ("texel_x", FaultKind::Texel(0)),
+    ("texel_y", FaultKind::Texel(1)),
+    ("texel_z", FaultKind::Texel(2)),
+    ("bytes", FaultKind::Bytes),
+    ("misaligned", FaultKind::Misaligned),
+    ("size", FaultKind::Size),
     ("index", FaultKind::Index),
     ("divide_by_zero", FaultKind::DivideByZero),
     ("divergent_barrier", FaultKind::DivergentBarrier),

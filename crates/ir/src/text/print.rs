@@ -7,7 +7,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{AXES, AXIS_IDS, CHANNELS, FAULTS, NOWHERE, tokens::is_identifier};
+use super::{AXES, AXIS_IDS, CHANNELS, FAULTS, NOWHERE, ROLES, tokens::is_identifier};
 use crate::{
     AtomicOp, Constant, Derivative, Direction, Exit, FaultKind, Function, Id, Inst, InstKind, Kernel, Label, Layout,
     LocalId, Param, ParamId, ParamKind, Place, Region, Root, Scalar, Site, Table, Value, Var, WarpOp,
@@ -169,6 +169,7 @@ impl<'a> Printer<'a, '_> {
                 self.text(if *native { " native" } else { "" })?;
             }
         }
+        ROLES.iter().filter(|role| role.1 == param.role).try_for_each(|role| write!(self.f, " {}", role.0))?;
         if let Some(first) = param.aliases {
             write!(self.f, " aliases {}", param_handle(&self.params, first))?;
         }

@@ -270,6 +270,7 @@ impl<'a> Checker<'a> {
                 if let FaultKind::Panic(message) = *fault {
                     require!(message.index() < self.kernel.messages.len(), "there is no such message");
                 }
+                require!(!matches!(fault, FaultKind::Texel(3..)), "an image has at most 3 axes");
                 if let FaultKind::Bounds { param, axis, .. } = *fault {
                     let param = self.param(param)?;
                     require!(axis < param.rank(), "a check names axis {axis} of {:?}, which has none such", param.name);
@@ -333,7 +334,8 @@ impl<'a> Checker<'a> {
         let ParamKind::Image { texel, rank, native, .. } = *kind else { return Err(format!("{name:?} is no image")) };
         require!(native || self.form.may_be_traced(), "in lowered IR the pixels of {name:?} are plain memory");
         require!(*writable || !write, "{name:?} is read-only");
-        expect("an image's coordinates", &types(coords), &[Scalar::U32; 3][..rank.into()])?;
+        let count = if coords.len() == 1 && self.form.may_be_traced() { 1 } else { rank.into() };
+        expect("an image's coordinates", &types(coords), &[Scalar::U32; 3][..count])?;
         Ok(texel)
     }
 
@@ -346,7 +348,7 @@ impl<'a> Checker<'a> {
             Root::Resource(param) => {
                 let param = self.param(param)?;
                 let (name, count) = (&param.name, place.coords.len());
-                require!(param.writable || !write, "{name:?} is read-only");
+                require!(param.writable && param.role != crate::Role::Slots || !write, "{name:?} is read-only");
                 let (traced, lowered) = match param.kind {
                     ParamKind::Image { native, .. } => (false, !native && count == 1),
                     _ => (count == param.rank().into(), count == 1),

@@ -5,7 +5,7 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
-use crate::{Kernel, MAX_MESSAGE_VALUES, Param, ParamKind, Scalar, Site, Target};
+use crate::{Kernel, MAX_MESSAGE_VALUES, Param, ParamKind, Role, Scalar, Site, Slot, Target};
 
 /// How deep regions may nest in traced IR, where a call counts as the region of its function.
 pub const MAX_NESTING: u32 = 256;
@@ -164,6 +164,13 @@ fn parameter(param: &Param, earlier: &[Param], layouts: &mut memory::Layouts) ->
         require!((1..=4).contains(&rank), "an array has 1 to 4 axes, not {rank}");
         require!(unit_axis.is_none_or(|axis| axis < rank), "its unit axis is not one of its {rank}");
     }
+    let fits_role = match (param.role, &param.kind) {
+        (Role::Plain, _) | (Role::Pool, ParamKind::Buffer(_)) => true,
+        (Role::Slots, ParamKind::Buffer(element)) => *element == Slot::layout(),
+        (Role::Size, ParamKind::Buffer(element)) => crate::passes::size_axes(element).is_some(),
+        _ => false,
+    };
+    require!(fits_role, "it is not the kind of buffer that its role takes");
     if let Some(first) = param.aliases {
         require!(
             earlier.get(first.index()).is_some_and(|first| first.is_resource() && first.aliases.is_none()),

@@ -39,6 +39,7 @@ impl<R: Resource> Captured<R> {
         let kind = R::kind();
         with(|tracer| {
             let param = tracer.capture(&self.resource, kind);
+            tracer.kernel.params[param.index()].role = R::ROLE;
             Ok(tracer.resource(param))
         })
     }

@@ -1,6 +1,24 @@
 //! What can be an index.
 
-use crate::{Integer, Scalar, Vector2, Vector3, Vector4, tracer::Handle, values::leaves};
+use umbel_ir as ir;
+
+use crate::{
+    Integer, Scalar, Vector2, Vector3, Vector4,
+    tracer::{Handle, with},
+    values::leaves,
+};
+
+/// An index as the `u32` that it is checked as.
+#[track_caller]
+pub(super) fn unsigned(index: Handle) -> Scalar<u32> {
+    Scalar::new(with(|tracer| tracer.unsigned(index, ir::Scalar::U32)))
+}
+
+/// Faults with the two values unless `ok`, in a kernel that has bounds checks.
+#[track_caller]
+pub(super) fn check(ok: Scalar<bool>, fault: ir::FaultKind, values: [Scalar<u32>; 2]) {
+    with(|tracer| tracer.check_bound(ok.0, fault, values.map(|value| value.0)));
+}
 
 /// An integer of any type, on the host or on the device. One that is negative or past `u32` is out of range.
 #[diagnostic::on_unimplemented(

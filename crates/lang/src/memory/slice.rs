@@ -5,7 +5,7 @@ use std::{
     ops::{Index, IndexMut},
 };
 
-use umbel_ir::{Descriptor, Layout, ParamKind};
+use umbel_ir::{Layout, ParamKind};
 
 use super::{
     Coordinates, Resource,
@@ -20,7 +20,7 @@ use crate::{
 ///
 /// An index out of range is a fault.
 pub struct Slice<T> {
-    memory: Memory,
+    pub(super) memory: Memory,
     /// `None` for a buffer, whose length comes with each dispatch.
     len: Option<u32>,
     lender: Lender,
@@ -39,7 +39,7 @@ impl<T: Value> Slice<T> {
     pub fn len(&self) -> Scalar<u32> {
         match self.len {
             Some(len) => len.lift(),
-            None => Scalar::new(with(|tracer| tracer.descriptor(self.memory, Descriptor::LEN))),
+            None => Scalar::new(with(|tracer| tracer.length(self.memory))),
         }
     }
 

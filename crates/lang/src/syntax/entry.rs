@@ -4,7 +4,7 @@ use umbel_ir::{Field, Label, Layout, Options, Param, ParamKind};
 
 use super::{Device, Host, Target};
 use crate::{
-    DeviceValue, Lift, Resource, Traced, Value,
+    DeviceValue, Lift, Permission, Resources, Traced, Value,
     tracer::{Handle, with, without_site},
     values::{build, leaves, load},
 };
@@ -62,12 +62,8 @@ impl Settings {
 }
 
 #[track_caller]
-pub fn resource<R: Resource>(name: &str, writable: bool) -> R {
-    let param = Param::new(name, R::kind(), writable);
-    R::new(with(|tracer| {
-        let param = tracer.kernel.add_param(param);
-        Ok(tracer.resource(param))
-    }))
+pub fn resource<R: Resources>(name: &str, writable: bool) -> R {
+    R::declare(name, if writable { Permission::Write } else { Permission::Read })
 }
 
 /// A struct or array stays in the argument block, so that a device index can reach into it.

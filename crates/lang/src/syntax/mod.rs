@@ -27,4 +27,4 @@ pub use stage::{Cast, Device, Host, Pair, Probe, cast, coerce, coordinate, lift,
 pub use target::Target;
 pub use umbel_ir::Layout;
 
-pub use crate::tracer::Handle;
+pub use crate::tracer::{Handle, columns};

@@ -19,6 +19,8 @@ struct Active {
     /// Sites by the address of their `Location`, which is quicker to hash than its text.
     sites: FxHashMap<usize, Option<Site>>,
     error: Option<TraceError>,
+    /// Whether the site stays where it is, because a library is running for the user's line.
+    is_pinned: bool,
 }
 
 thread_local! {
@@ -44,6 +46,9 @@ impl Active {
 
     /// A call from inside the standard library, as in `sum` or `map(Float::sin)`, keeps the site before it.
     fn move_to(&mut self, location: &'static Location<'static>) {
+        if self.is_pinned {
+            return;
+        }
         let site = self.sites.entry(ptr::from_ref(location).addr()).or_insert_with(|| {
             let standard = location.file().replace('\\', "/").contains("/library/core/src/");
             (!standard).then(|| self.tracer.site_of(location.into()))
@@ -65,6 +70,21 @@ pub(crate) fn with<R>(action: impl FnOnce(&mut Tracer) -> Outcome<R>) -> R {
         Some(result) => result,
         None => stop(),
     }
+}
+
+/// Runs library code as if all of it were at the caller's site, even its closures and callables.
+#[track_caller]
+pub(crate) fn at_caller<R>(library: impl FnOnce() -> R) -> R {
+    let pin = |is_pinned| {
+        ACTIVE.with_borrow_mut(|active| {
+            active.as_mut().is_some_and(|active| std::mem::replace(&mut active.is_pinned, is_pinned))
+        })
+    };
+    with(|_| Ok(()));
+    let was_pinned = pin(true);
+    let result = library();
+    pin(was_pinned);
+    result
 }
 
 /// Runs `action` at the site of the last step. A mistake ends the trace.
@@ -96,7 +116,7 @@ pub(crate) fn try_with(action: impl FnOnce(&mut Tracer) -> Outcome<()>) {
 pub(crate) fn run<R>(kernel: Kernel, body: impl FnOnce() -> R) -> Result<R, TraceError> {
     static LAST_ID: AtomicU32 = AtomicU32::new(ANY_TRACE);
     let id = LAST_ID.fetch_add(1, Ordering::Relaxed).wrapping_add(1).max(ANY_TRACE + 1);
-    let active = Active { tracer: Tracer::new(id, kernel), sites: FxHashMap::default(), error: None };
+    let active = Active { tracer: Tracer::new(id, kernel), sites: FxHashMap::default(), error: None, is_pinned: false };
     let outer = ACTIVE.replace(Some(Box::new(active)));
     let result = panic::catch_unwind(AssertUnwindSafe(body));
     let error = ACTIVE.take().and_then(|active| active.error);

@@ -15,6 +15,7 @@ use umbel_ir::{
 use super::{
     Handle, Outcome, Tracer,
     handle::{ANY_TRACE, Kind},
+    views::{View, Views},
 };
 
 /// The most bytes in one local, shared variable or table.
@@ -31,6 +32,7 @@ pub struct Memory {
     root: Root,
     /// For a local, a variable that is visible while the local is in scope.
     scope: Option<Var>,
+    pub(super) view: View,
 }
 
 /// Keeps alive the cells that were lent for a place and for the elements inside it.
@@ -59,11 +61,12 @@ pub(super) struct Places {
     stamps: FxHashMap<(PlaceId, u32), u16>,
     clocks: FxHashMap<Root, u32>,
     tables: FxHashMap<Table, TableId>,
+    pub views: Views,
 }
 
 impl Tracer {
     fn memory(&self, root: Root) -> Memory {
-        Memory { trace: self.id, root, scope: None }
+        Memory { trace: self.id, root, scope: None, view: View::Whole }
     }
 
     pub fn resource(&self, param: ParamId) -> Memory {
@@ -199,9 +202,11 @@ impl Tracer {
         let mut base = Place::fixed(memory.root, 0);
         for &coord in coords {
             let coord = self.unsigned(coord, Scalar::U32)?;
+            let coord = self.through_window(memory, coord)?;
             base.coords.push(self.value(coord)?);
         }
         let layout = match memory.root {
+            _ if self.places.views.element(memory.view).is_some() => self.places.views.element(memory.view).cloned(),
             Root::Resource(param) | Root::Argument(param) => self.kernel.params[param.index()].element(),
             Root::Local(local) => Some(self.kernel.main.locals[local.index()].layout.clone()),
             Root::Shared(shared) => Some(self.kernel.shared[shared.index()].layout.clone()),
@@ -267,11 +272,23 @@ impl Tracer {
     }
 
     /// Where a leaf lies, if that is still in scope.
-    fn place(&self, leaf: Handle) -> Outcome<Place> {
+    fn place(&mut self, leaf: Handle) -> Outcome<Place> {
         let Record { memory, base, .. } = self.find(leaf)?;
         let operands = base.coords.iter().chain(base.indices.iter().map(|index| &index.value));
         operands.filter_map(|value| value.var()).chain(memory.scope).try_for_each(|var| self.check_visible(var))?;
-        Ok(Place { offset: leaf.leaf().map_or(0, |(_, offset)| offset), ..base.clone() })
+        let (view, place) =
+            (memory.view, Place { offset: leaf.leaf().map_or(0, |(_, offset)| offset), ..base.clone() });
+        self.in_column(view, place)
+    }
+
+    /// Where a leaf lies that is about to be changed.
+    fn place_to_write(&mut self, leaf: Handle) -> Outcome<Place> {
+        if let View::Window { array, .. } = self.find(leaf)?.memory.view {
+            self.write_to(Root::Resource(array))?;
+        }
+        let place = self.place(leaf)?;
+        self.write_to(place.root)?;
+        Ok(place)
     }
 
     /// Says where the leaves of a place live on the host.
@@ -354,7 +371,7 @@ impl Tracer {
             // An argument never changes, so a copy is as good as the original.
             _ if matches!(place.root, Root::Argument(_)) => true,
             (Some(address), ..) => record.home.contains(&address),
-            (None, Some(clock), _) => self.places.clocks.get(&place.root).copied().unwrap_or(0) == clock,
+            (None, Some(clock), _) => self.places.clocks.get(&record.memory.root).copied().unwrap_or(0) == clock,
             (None, None, Kind::Leaf { place, offset, stamp, .. }) => self.stamp(place, offset) == stamp,
             _ => false,
         };
@@ -375,14 +392,15 @@ impl Tracer {
         Ok(())
     }
 
-    /// Allows a write. A captured resource becomes writable by being written.
+    /// Allows a write. A captured resource, a pool and a member of a `&mut` group become writable by being written.
     pub fn write_to(&mut self, root: Root) -> Outcome<()> {
-        let declared = self.kernel.params.len() - self.captured.len();
         match root {
             Root::Table(_) | Root::Argument(_) => Err("a table or a value parameter cannot be written".into()),
             Root::Resource(id) => {
                 let param = &mut self.kernel.params[id.index()];
-                param.writable |= id.index() >= declared;
+                param.writable = param.writable
+                    || self.places.views.may_write(id)
+                    || self.captured_params.values().any(|&captured| captured == id);
                 if param.writable { Ok(()) } else { Err(format!("`{}` is written, so it must be `&mut`", param.name)) }
             }
             Root::Local(_) | Root::Shared(_) => Ok(()),
@@ -393,9 +411,8 @@ impl Tracer {
     pub fn store(&mut self, leaves: &mut [Handle], handles: &[Handle]) -> Outcome<()> {
         let values = self.values(handles)?;
         for (leaf, value) in leaves.iter_mut().zip(values) {
-            let place = self.place(*leaf)?;
-            self.write_to(place.root)?;
-            *self.places.clocks.entry(place.root).or_default() += 1;
+            let (place, root) = (self.place_to_write(*leaf)?, self.find(*leaf)?.memory.root);
+            *self.places.clocks.entry(root).or_default() += 1;
             self.push(InstKind::Store(place, value), &[])?;
             self.restamp(leaf);
         }
@@ -414,14 +431,13 @@ impl Tracer {
 
     /// An atomic operation on a leaf. Gives the old value.
     pub fn atomic(&mut self, op: AtomicOp, leaf: Handle, value: Handle) -> Outcome<Handle> {
-        let place = leaf.leaf().map(|_| self.place(leaf)).transpose()?;
-        let Some(place) = place.filter(|place| matches!(place.root, Root::Resource(_) | Root::Shared(_))) else {
+        let root = leaf.leaf().map(|_| self.find(leaf).map(|record| record.memory.root)).transpose()?;
+        if !matches!(root, Some(Root::Resource(_) | Root::Shared(_))) {
             return Err("an atomic needs an element of a buffer, an array or shared memory, as in \
                         `counts[i].fetch_add(1)`, not a variable or a copy"
                 .into());
-        };
-        self.write_to(place.root)?;
-        let value = self.value(value)?;
+        }
+        let (place, value) = (self.place_to_write(leaf)?, self.value(value)?);
         self.single(InstKind::Atomic { op, place, value }, leaf.ty())
     }
 }

@@ -11,6 +11,7 @@ mod memory;
 mod messages;
 mod outline;
 mod range;
+mod views;
 
 use std::{any::Any, mem, sync::Arc};
 
@@ -20,7 +21,7 @@ use umbel_ir::{
     ParamKind, Position, Scalar, Site, Value, Values, Var, Vars,
 };
 
-pub(crate) use active::{run, try_with, with, without_site};
+pub(crate) use active::{at_caller, run, try_with, with, without_site};
 pub(crate) use control::{Arm, End};
 pub(crate) use derivatives::Derived;
 pub use handle::Handle;
@@ -29,6 +30,7 @@ pub(crate) use handle::fingerprint;
 pub use memory::Memory;
 pub(crate) use memory::PlaceId;
 pub(crate) use range::Range;
+pub use views::{Permission, columns};
 
 /// The most instructions and host loop rounds in one trace. A callable counts each time that it is called.
 const MAX_STEPS: usize = 1_000_000;
@@ -214,7 +216,7 @@ impl Tracer {
         self.convert(Op::Cast, handle, ty)
     }
 
-    fn check(&mut self, ok: Handle, fault: FaultKind, values: [Handle; 2]) -> Outcome<()> {
+    pub fn check(&mut self, ok: Handle, fault: FaultKind, values: [Handle; 2]) -> Outcome<()> {
         let (ok, values) = (self.value(ok)?, [self.value(values[0])?, self.value(values[1])?]);
         self.push(InstKind::Check { ok, fault, values }, &[]).map(drop)
     }

@@ -120,6 +120,7 @@ impl Array {
         if let Some(buffer) = self.as_buffer() {
             return Ok(buffer.clone());
         }
+        self.bound().span().memory.catch_up()?;
         let spare = self.spare()?;
         spare.copy_from(&self.bound().span().reader()?, self)?;
         Ok(spare.bound().clone())

@@ -111,6 +111,34 @@ impl Buffer {
         whole.slice(self.start as usize..(self.start + self.len) as usize)
     }
 
+    pub(super) fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    /// Some of its bytes.
+    fn bytes(&self, offset: usize, size: u64) -> Result<Span<'_>> {
+        let (mut span, offset) = (self.span(), offset as u64);
+        let fits = offset.checked_add(size).is_some_and(|end| end <= span.size());
+        require!(fits, "{size} bytes from offset {offset} do not lie in a buffer of {} bytes", span.size());
+        span.bytes = span.bytes.start + offset..span.bytes.start + offset + size;
+        Ok(span)
+    }
+
+    /// As [`read`](Self::read), from any offset in bytes.
+    pub fn read_at(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.bytes(offset, bytes.len() as u64)?.read(bytes)
+    }
+
+    /// As [`write`](Self::write), at any offset in bytes.
+    pub fn write_at(&self, stream: &Stream, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.bytes(offset, bytes.len() as u64)?.write(stream, bytes)
+    }
+
+    /// Queues a copy of `size` bytes between offsets in bytes, whatever the elements are. The two may overlap.
+    pub fn copy_bytes(&self, stream: &Stream, offset: usize, from: &Self, from_offset: usize, size: u64) -> Result<()> {
+        self.bytes(offset, size)?.copy_from(stream, &from.bytes(from_offset, size)?)
+    }
+
     pub(super) fn span(&self) -> Span<'_> {
         let offset = |index: u32| u64::from(index) * u64::from(self.element.size());
         Span { memory: &self.memory, bytes: offset(self.start)..offset(self.start + self.len) }

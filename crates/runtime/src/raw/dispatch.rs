@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use umbel_backend::{Binding, Command, Dispatch};
-use umbel_ir::{Descriptor, Param, ParamKind};
+use umbel_ir::{Descriptor, Param, ParamKind, Role};
 
 use super::{
-    Array, Buffer, Image,
+    Array, Bindless, Buffer, Image,
     graph::Recordable,
     memory::Span,
     shader::{Fit, Program, Slot},
@@ -29,13 +29,15 @@ pub enum Argument<'a> {
     Array(&'a Array),
     /// An image.
     Image(&'a Image),
+    /// A bindless array.
+    Bindless(&'a Bindless),
 }
 
 impl<'a> Argument<'a> {
     #[inline]
     pub(super) fn span(self) -> Option<Span<'a>> {
         match self {
-            Self::Value(_) => None,
+            Self::Value(_) | Self::Bindless(_) => None,
             Self::Buffer(buffer) => Some(buffer.span()),
             Self::Array(array) => Some(array.bound().span()),
             Self::Image(image) => Some(image.span()),
@@ -45,7 +47,7 @@ impl<'a> Argument<'a> {
     #[inline]
     pub(super) fn fit(self) -> Fit {
         match self {
-            Self::Value(_) | Self::Buffer(_) => Fit::default(),
+            Self::Value(_) | Self::Buffer(_) | Self::Bindless(_) => Fit::default(),
             Self::Array(array) => Fit { unit_axis: array.unit_axis(), ..Fit::default() },
             Self::Image(image) => Fit { format: Some(image.format()), native: image.is_native(), ..Fit::default() },
         }
@@ -76,7 +78,8 @@ impl<'a> Argument<'a> {
             (Self::Image(image), kind @ &ParamKind::Image { texel, rank, .. })
                 if image.format().texel() == texel && image.size().len() == rank.into() =>
             {
-                put(Descriptor::LEN, image.pixels());
+                put(Descriptor::LEN, image.all_pixels());
+                put(Descriptor::levels(rank), image.levels());
                 (0..).zip(image.size()).for_each(|(axis, &extent)| put(Descriptor::extent(kind, axis), extent));
             }
             _ => return false,
@@ -93,17 +96,27 @@ impl Program {
         size: [u32; 3],
         arguments: &[Argument<'_>],
     ) -> Result<()> {
-        let (name, params) = (self.kernel.name(), &self.kernel.params);
+        let (name, taken, given) = (self.kernel.name(), self.argument_count, arguments.len());
         require!(stream.device() == device.0.id, "kernel `{name}` was dispatched on a stream of another device");
-        require!(
-            arguments.len() == params.len(),
-            "kernel `{name}` takes {} arguments, but was given {}",
-            params.len(),
-            arguments.len()
-        );
+        require!(taken == given, "kernel `{name}` takes {taken} arguments, but was given {given}");
         if Recordable::Dispatch(self, size, arguments).divert(stream)? {
             return Ok(());
         }
+        let is_mirrored = |argument: &Argument<'_>| argument.span().is_some_and(|span| span.memory.is_mirrored());
+        if self.is_bindless || arguments.iter().any(is_mirrored) {
+            return device.0.mirrors.dispatch(self, device, stream, size, arguments);
+        }
+        self.launch(device, stream, size, arguments)
+    }
+
+    /// Dispatches with no regard for mirrors. There is an argument for each parameter, with buffers for the
+    /// slots and the pools of bindless arrays.
+    pub fn launch(&self, device: &Device, stream: &Stream, size: [u32; 3], arguments: &[Argument<'_>]) -> Result<()> {
+        let (name, params) = (self.kernel.name(), &self.kernel.params);
+        require!(
+            stream.device() == device.0.id && arguments.len() == params.len(),
+            "kernel `{name}` was launched wrongly"
+        );
         let threads: u128 = size.iter().map(|&extent| u128::from(extent)).product();
         require!(threads < 1 << 63, "kernel `{name}` cannot run {size:?} threads: that is 2^63 or more");
 
@@ -200,10 +213,11 @@ impl Program {
     }
 
     #[cold]
-    fn mismatch(&self, param: &Param, slot: &Slot, argument: Argument<'_>) -> Error {
+    pub fn mismatch(&self, param: &Param, slot: &Slot, argument: Argument<'_>) -> Error {
         let element = slot.element.as_ref().map(ToString::to_string).unwrap_or_default();
         let expected = match param.kind {
             ParamKind::Value(ref layout) => format!("a `{element}` of {} bytes", layout.size()),
+            ParamKind::Buffer(_) if param.role == Role::Slots => "a bindless array".into(),
             ParamKind::Buffer(_) => format!("a buffer of `{element}`"),
             ParamKind::Array { rank, .. } => format!("a {rank}D array of `{element}`"),
             ParamKind::Image { texel, rank, .. } => format!("a {rank}D image whose channels read as `{texel}`"),
@@ -213,6 +227,7 @@ impl Program {
             Argument::Buffer(buffer) => format!("a buffer of `{}`", buffer.element()),
             Argument::Array(array) => format!("a {}D array of `{}`", array.shape().len(), array.element()),
             Argument::Image(image) => format!("a {}D image of `{:?}`", image.size().len(), image.format()),
+            Argument::Bindless(_) => "a bindless array".into(),
         };
         let (kernel, name) = (self.kernel.name(), &param.name);
         Error::Invalid(format!("argument `{name}` of kernel `{kernel}` must be {expected}, but is {given}"))

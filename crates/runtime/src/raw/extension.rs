@@ -27,7 +27,10 @@ pub fn wrap_device(device: Arc<dyn backend::Device>, config: &Config) -> Result<
 
 /// The back end's own object under a resource, with the bytes that the view covers. A value has none.
 pub fn binding(resource: Argument<'_>) -> Option<Binding<'_>> {
-    resource.span().map(|span| span.binding())
+    let span = resource.span()?;
+    // Only a lost device refuses the copy, and the next call on it says so.
+    let _ = span.memory.device.0.mirrors.fetch(span.memory);
+    Some(span.binding())
 }
 
 /// Calls `work` with the back end's own stream, once that has been given the commands so far and no other stream has
@@ -39,6 +42,10 @@ pub fn with_backend_stream<R>(
 ) -> Result<R> {
     let spans: Vec<_> = resources.iter().filter_map(|resource| resource.span()).collect();
     spans.iter().try_for_each(|span| span.check_owner(stream))?;
+    if let Some(first) = spans.first() {
+        let uses: Vec<_> = spans.iter().map(|span| (span, true)).collect();
+        drop(first.memory.device.0.mirrors.enter(stream, &uses)?);
+    }
     let accesses: Vec<_> = spans.iter().map(|span| span.access(true)).collect();
     stream.in_order(&accesses, work)
 }

@@ -2,7 +2,10 @@
 
 use std::{
     ops::Range,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use umbel_backend::{self as backend, Binding, Command};
@@ -12,7 +15,7 @@ use crate::{
     Device, Error, Result, Stream,
     error::require,
     limits,
-    stream::{Access, Usage},
+    stream::{Access, Usage, is_in_callback},
 };
 
 pub(crate) enum Storage {
@@ -26,16 +29,48 @@ pub(crate) struct Memory {
     pub usage: Usage,
     pub device: Device,
     this: Weak<Self>,
+    /// Whether a bindless array holds a mirror of it, which each use must keep in step.
+    pub mirrored: AtomicBool,
+    /// Whether it has ever been brought up to date from a mirror.
+    pub was_behind: AtomicBool,
 }
 
 impl Memory {
     pub fn over(device: &Device, storage: Storage) -> Arc<Self> {
-        Arc::new_cyclic(|this| Self { storage, usage: Usage::default(), device: device.clone(), this: this.clone() })
+        Arc::new_cyclic(|this| Self {
+            storage,
+            usage: Usage::default(),
+            device: device.clone(),
+            this: this.clone(),
+            mirrored: false.into(),
+            was_behind: false.into(),
+        })
     }
 
     /// Another owner of it.
     pub fn share(&self) -> Arc<Self> {
         self.this.upgrade().expect("memory is only ever borrowed from an owner")
+    }
+
+    #[inline]
+    pub fn is_mirrored(&self) -> bool {
+        self.mirrored.load(Ordering::Acquire)
+    }
+
+    /// Queues bringing in what kernels have written to it through bindless arrays.
+    pub fn catch_up(&self) -> Result<()> {
+        self.device.0.mirrors.fetch(self)?;
+        // Such a copy runs after the callback, whichever thread queued it.
+        require!(
+            !(self.was_behind.load(Ordering::Relaxed) && is_in_callback()),
+            "a host callback cannot read a resource that kernels write through a bindless array; copy it to another first"
+        );
+        Ok(())
+    }
+
+    /// A number that each command which may write it raises.
+    pub fn version(&self) -> Result<u64> {
+        self.catch_up().map(|()| self.usage.version())
     }
 
     pub fn allocate(device: &Device, size: u64) -> Result<Arc<Self>> {
@@ -97,6 +132,7 @@ impl<'a> Span<'a> {
     /// Reads on the stream that wrote last, so as to wait for no other and to report that one's fault.
     pub fn read(&self, bytes: &mut [u8]) -> Result<()> {
         self.check_size(bytes.len() as u64)?;
+        self.memory.catch_up()?;
         // SAFETY: the stream is of this memory's device, and the sizes are equal.
         unsafe { self.reader()?.read(self, bytes) }
     }
@@ -133,6 +169,7 @@ impl<'a> Span<'a> {
         if self.size() == 0 {
             return Ok(());
         }
+        let _in_step = self.memory.device.0.mirrors.enter(stream, &[(self, true)])?;
         // SAFETY: the owner is checked, and the caller vouches for the rest.
         unsafe { stream.submit(&[self.access(true)], &[command]) }
     }
@@ -166,6 +203,18 @@ impl<'a> Span<'a> {
             let spare = Span { memory: &spare, bytes: 0..self.size() };
             spare.copy_from(stream, from)?;
             return self.copy_from(stream, &spare);
+        }
+        let _in_step = self.memory.device.0.mirrors.enter(stream, &[(from, false), (self, true)])?;
+        self.copy_apart(stream, from)
+    }
+
+    /// Copies with no regard for mirrors.
+    pub(super) fn copy_apart(&self, stream: &Stream, from: &Span<'_>) -> Result<()> {
+        [self, from].iter().try_for_each(|span| span.check_owner(stream))?;
+        self.check_size(from.size())?;
+        require!(!self.overlaps(from), "cannot copy between ranges that overlap");
+        if self.size() == 0 {
+            return Ok(());
         }
         let accesses = [from.access(false), self.access(true)];
         // SAFETY: both are of the stream's device, of one size, and apart.

@@ -4,12 +4,15 @@
 
 mod array;
 mod array_copy;
+mod bindless;
 mod buffer;
+mod derived;
 mod dispatch;
 mod element;
 pub mod extension;
 mod graph;
 mod image;
+mod image_kernels;
 mod loan;
 mod memory;
 mod native;
@@ -19,12 +22,15 @@ mod tape;
 
 pub use array::{Array, MAX_RANK};
 pub(crate) use array_copy::Copiers;
+pub use bindless::Bindless;
+pub(crate) use bindless::Mirrors;
 pub use buffer::Buffer;
 pub use dispatch::Argument;
 pub use element::Element;
 pub use graph::Graph;
 pub(crate) use graph::is_recording;
 pub use image::Image;
+pub(crate) use image_kernels::ImageKernels;
 pub use loan::Loan;
 pub(crate) use memory::{Memory, Span};
 pub use native::NativeResource;

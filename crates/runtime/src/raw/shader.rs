@@ -7,16 +7,16 @@ use std::{
 
 use parking_lot::Mutex;
 use umbel_backend as backend;
-use umbel_ir::{ArgumentLayout, Format, Kernel, Param, ParamId, ParamKind};
+use umbel_ir::{ArgumentLayout, Format, Kernel, Param, ParamId, ParamKind, Role};
 
-use super::{Argument, Element, tape::Adjoints};
+use super::{Argument, Element, derived::Derived, tape::Adjoints};
 use crate::{Device, Error, Result, Stream, compile, limits, saved::Trusted};
 
 /// A kernel that is ready to run on one device. A clone is a handle to the same code.
 #[derive(Clone)]
 pub struct Shader {
     pub(super) program: Arc<Program>,
-    device: Device,
+    pub(super) device: Device,
 }
 
 impl Shader {
@@ -63,7 +63,7 @@ impl Shader {
         &self.program.kernel
     }
 
-    /// Queues a run of `size` threads, with one argument for each parameter.
+    /// Queues a run of `size` threads, with one argument for each parameter but the [pools](Role::Pool).
     #[inline]
     pub fn dispatch(&self, stream: &Stream, size: [u32; 3], arguments: &[Argument<'_>]) -> Result<()> {
         self.program.dispatch(&self.device, stream, size, arguments)
@@ -114,6 +114,10 @@ pub(super) struct Program {
     pub binding_limit: u64,
     pub groups_by_buffer: bool,
     pub adjoints: Adjoints,
+    pub derived: Derived,
+    /// Whether it takes bindless arrays.
+    pub is_bindless: bool,
+    pub argument_count: usize,
     variants: OnceLock<Box<Variant>>,
     compiling: Mutex<()>,
     saved: Trusted,
@@ -134,6 +138,9 @@ impl Program {
             prints: kernel.prints(),
             binding_limit: device.info().limits.binding_size,
             groups_by_buffer: device.0.backend.target().groups_by_buffer,
+            is_bindless: kernel.params.iter().any(|param| matches!(param.role, Role::Slots | Role::Pool)),
+            argument_count: kernel.arguments().count(),
+            derived: Derived::default(),
             kernel,
             adjoints: Adjoints::default(),
             variants: OnceLock::new(),
@@ -144,10 +151,11 @@ impl Program {
 
     /// Builds the likeliest variant, where there is one.
     fn prepare(&self, device: &Device, last: &[Argument<'_>]) -> Result<()> {
-        let params = &self.kernel.params;
+        let (params, count) = (&self.kernel.params, self.argument_count);
         let (mut fits, mut is_certain) = (Vec::new(), true);
         for (index, param) in params.iter().enumerate().filter(|(_, param)| param.is_resource()) {
-            let known = (index + last.len()).checked_sub(params.len()).map(|index| last[index].fit());
+            let known =
+                (index + last.len()).checked_sub(count).and_then(|index| last.get(index)).map(|known| known.fit());
             let fit = known.unwrap_or_else(|| match param.kind {
                 ParamKind::Array { rank, .. } => Fit { unit_axis: Some(rank - 1), ..Fit::default() },
                 ParamKind::Image { texel, format, native, .. } => {

@@ -214,6 +214,11 @@ impl Stream {
         self.0.family.device
     }
 
+    /// Whether its commands now wait for a signal that nobody has queued.
+    pub(crate) fn is_parked(&self) -> bool {
+        self.0.parking.is_in_use() && !self.is_capturing() && !self.has_released(self.last_parked())
+    }
+
     fn cancellations(&self) -> u64 {
         self.0.cancellations.load(Ordering::SeqCst)
     }

@@ -182,6 +182,22 @@ impl Usage {
         self.version.load(Ordering::Relaxed)
     }
 
+    /// The stream that wrote it last, of those whose writes are not parked.
+    pub fn last_writer(&self) -> Option<Stream> {
+        self.users.lock().last_writer.clone()
+    }
+
+    /// Refuses memory that may change, or go, with no call that could tell its mirror in a bindless array.
+    pub fn check_may_be_mirrored(&self) -> Result<()> {
+        let users = self.users.lock();
+        require!(users.permit == Permit::Any, "a bindless slot cannot hold borrowed memory; copy it to a buffer");
+        require!(
+            users.parked.iter().all(|(stream, call, _)| stream.has_released(*call)),
+            "a resource cannot be put in a bindless slot while a write to it waits for a signal which nobody has queued"
+        );
+        Ok(())
+    }
+
     /// Whether the latest use is of this epoch, and covers the access.
     #[inline]
     fn is_stamped(&self, epoch: u64, access: &Access<'_>) -> bool {

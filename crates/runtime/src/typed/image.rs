@@ -11,7 +11,8 @@ use crate::{Device, Format, Result, Stream, error::require, raw};
 /// with `N` = 3 for its `&Image3d<X>`. A clone shares the memory.
 ///
 /// On the host an image is its stored bytes: the rows, top first, with no gap. Transfers take them as any type `P`,
-/// such as `u8` or `[u8; 4]` for `Rgba8Unorm`, or `Vec4` for `Rgba32Float`.
+/// such as `u8` or `[u8; 4]` for `Rgba8Unorm`, or `Vec4` for `Rgba32Float`. They are of its first mip level; the
+/// others are [views](Self::level).
 pub struct Image<X: Texel, const N: usize = 2> {
     raw: Arc<raw::Image>,
     captured: Captured<umbel_lang::Image<X, N>>,
@@ -36,7 +37,66 @@ impl Device {
     }
 }
 
+impl Device {
+    /// An image of zeros with 2 or 3 axes and `levels` mip levels.
+    pub fn image_with_levels<X: Texel, const N: usize>(
+        &self,
+        format: Format,
+        size: [u32; N],
+        levels: u32,
+    ) -> Result<Image<X, N>> {
+        Image::from_raw(raw::Image::with_levels(self, format, &size, levels)?)
+    }
+}
+
 impl<X: Texel, const N: usize> Image<X, N> {
+    /// The number of mip levels. Each is half as large as the one before on every axis, rounded down but at least 1.
+    pub fn levels(&self) -> u32 {
+        self.raw.levels()
+    }
+
+    /// A view of one mip level, as an image that has only that.
+    pub fn level(&self, level: u32) -> Result<Self> {
+        Self::from_raw(self.raw.level(level)?)
+    }
+
+    /// A copy with every mip level down to one pixel, [generated](Self::generate_mips) from its first.
+    pub fn with_mips(&self) -> Result<Self> {
+        let copy =
+            self.device().image_with_levels(self.format(), self.size(), raw::Image::most_levels(&self.size()))?;
+        copy.copy_from(self)?;
+        copy.generate_mips().map(|()| copy)
+    }
+
+    /// Sets each mip level after the first to the average of the one before, weighted by area. sRGB colours are averaged
+    /// as linear ones. Formats of integers are refused.
+    pub fn generate_mips(&self) -> Result<()> {
+        self.generate_mips_on(self.device().default_stream())
+    }
+
+    /// As [`generate_mips`](Self::generate_mips), on a chosen stream.
+    pub fn generate_mips_on(&self, stream: &Stream) -> Result<()> {
+        self.raw.generate_mips(stream)
+    }
+
+    /// Copies the `size` pixels at `origin` in `from` to `at` in this image. The two may overlap. Between formats it
+    /// converts as a kernel's read and write would.
+    pub fn copy_region(&self, at: [u32; N], from: &Self, origin: [u32; N], size: [u32; N]) -> Result<()> {
+        self.copy_region_on(self.device().default_stream(), at, from, origin, size)
+    }
+
+    /// As [`copy_region`](Self::copy_region), on a chosen stream.
+    pub fn copy_region_on(
+        &self,
+        stream: &Stream,
+        at: [u32; N],
+        from: &Self,
+        origin: [u32; N],
+        size: [u32; N],
+    ) -> Result<()> {
+        self.raw.copy_region(stream, &at, &from.raw, &origin, &size)
+    }
+
     /// The device that holds it.
     pub fn device(&self) -> &Device {
         self.raw.device()

@@ -1,10 +1,14 @@
-//! Images to and from PNG and JPEG files.
+//! Images to and from PNG, JPEG, Radiance HDR and OpenEXR files.
 
-use std::{io::Cursor, path::Path};
+use std::{
+    io::{BufRead, BufReader, Cursor},
+    path::Path,
+};
 
 use half::f16;
 use image::{
-    DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader, ImageResult, codecs::jpeg::JpegEncoder,
+    DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader, ImageResult,
+    codecs::{hdr::HdrDecoder, jpeg::JpegEncoder},
     metadata::Orientation,
 };
 use umbel_ir::Scalar;
@@ -18,14 +22,19 @@ const MAX_PIXELS: u64 = 1 << 28;
 const JPEG_QUALITY: u8 = 92;
 
 impl Device {
-    /// Loads a PNG or JPEG file of up to 2²⁸ pixels, whatever its name, turned upright as its EXIF data says.
+    /// Loads a PNG, JPEG, HDR or EXR file of up to 2²⁸ pixels, whatever its name, turned upright as its EXIF data says.
     ///
-    /// The image is `Rgba8Unorm`, or `Rgba16Unorm` for a 16-bit file, so kernels see the file's own numbers from 0 to
-    /// 1. Grey is repeated in each colour and a missing alpha is 1. Colour profiles are ignored.
+    /// The image is `Rgba8Unorm`, or `Rgba16Unorm` for a 16-bit file, so kernels see the file's own numbers from
+    /// 0 to 1. For HDR and EXR it is `Rgba32Float`. Grey is repeated in each colour and a missing alpha is 1. Colour
+    /// profiles are ignored.
     pub fn load_image<X: Texel>(&self, path: impl AsRef<Path>) -> Result<Image<X>> {
         let picture = self.decode(path.as_ref())?;
-        let is_deep = picture.color().bytes_per_pixel() > picture.color().channel_count();
-        self.upload(picture, if is_deep { Format::Rgba16Unorm } else { Format::Rgba8Unorm })
+        let format = match picture.color().bytes_per_pixel() / picture.color().channel_count() {
+            1 => Format::Rgba8Unorm,
+            2 => Format::Rgba16Unorm,
+            _ => Format::Rgba32Float,
+        };
+        self.upload(picture, format)
     }
 
     /// As [`load_image`](Self::load_image), into any format but those of integers. Channels that it lacks are dropped.
@@ -37,13 +46,18 @@ impl Device {
 
     fn decode(&self, path: &Path) -> Result<DynamicImage> {
         let failed = |cause: &dyn std::fmt::Display| Error::file(path, format!("cannot load the image: {cause}"));
-        let mut reader = ImageReader::open(path).map_err(|error| failed(&error))?;
-        reader.clear_format();
-        let reader = reader.with_guessed_format().map_err(|error| failed(&error))?;
-        if !reader.format().is_some_and(|format| format.reading_enabled()) {
-            return Err(failed(&"it is not a PNG or JPEG file"));
-        }
-        let mut decoder = reader.into_decoder().map_err(|error| failed(&error))?;
+        let mut file = BufReader::new(std::fs::File::open(path).map_err(|error| failed(&error))?);
+        // Radiance files name their writer after the `#?`, but `image` knows only `RADIANCE` and not the common `RGBE`.
+        let mut decoder: Box<dyn ImageDecoder> = if file.fill_buf().map_err(|error| failed(&error))?.starts_with(b"#?")
+        {
+            Box::new(HdrDecoder::new_nonstrict(file).map_err(|error| failed(&error))?)
+        } else {
+            let reader = ImageReader::new(file).with_guessed_format().map_err(|error| failed(&error))?;
+            if !reader.format().is_some_and(|format| format.reading_enabled()) {
+                return Err(failed(&"it is not a PNG, JPEG, HDR or EXR file"));
+            }
+            Box::new(reader.into_decoder().map_err(|error| failed(&error))?)
+        };
         let ((width, height), limit) = (decoder.dimensions(), self.info().limits.image_extent);
         let size = format!("it has {width} x {height} pixels");
         if width.max(height) > limit {
@@ -60,6 +74,13 @@ impl Device {
     }
 
     fn upload<X: Texel>(&self, picture: DynamicImage, format: Format) -> Result<Image<X>> {
+        let is_linear = picture.color().bytes_per_pixel() == 4 * picture.color().channel_count();
+        if is_linear && format == Format::Rgba8Srgb {
+            let linear = self.upload(picture, Format::Rgba32Float)?;
+            let size = linear.size();
+            let curved = self.image(format, size)?;
+            return curved.copy_region([0; 2], &linear, [0; 2], size).map(|()| curved);
+        }
         let (size, channels) = ([picture.width(), picture.height()], format.channels() as usize);
         match format.stored() {
             Scalar::U8 => self.image_from(format, size, &keep(&picture.into_rgba8(), channels, |value| value)),
@@ -71,18 +92,26 @@ impl Device {
 }
 
 impl<X: Texel> Image<X> {
-    /// Waits for the image and saves it as PNG or JPEG, by the path's extension. The file is replaced whole or not at
-    /// all.
+    /// Waits for the image and saves its first mip level as PNG, JPEG, HDR or EXR, by the path's extension. The file
+    /// is replaced whole or not at all.
     ///
-    /// The stored numbers are saved as they are, and floats from 0 to 1. PNG gets 16 bits unless the format has 8, and
-    /// JPEG loses alpha. One channel is grey; two are red and green.
+    /// The stored numbers are saved as they are to PNG and JPEG, and floats from 0 to 1. PNG gets 16 bits unless the
+    /// format has 8. HDR and EXR get what a kernel would read, EXR as 32-bit floats. JPEG and HDR lose alpha. One channel
+    /// is grey; two are red and green.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let failed = |cause: &dyn std::fmt::Display| Error::file(path, format!("cannot save the image: {cause}"));
-        let Ok(kind @ (ImageFormat::Png | ImageFormat::Jpeg)) = ImageFormat::from_path(path) else {
-            return Err(failed(&"the name must end in .png, .jpg or .jpeg"));
+        let (picture, kind) = match ImageFormat::from_path(path) {
+            Ok(kind @ (ImageFormat::Png | ImageFormat::Jpeg)) => (self.download()?, kind),
+            Ok(kind @ (ImageFormat::Hdr | ImageFormat::OpenExr)) => {
+                (self.download_floats(kind == ImageFormat::Hdr)?, kind)
+            }
+            _ => return Err(failed(&"the name must end in .png, .jpg, .jpeg, .hdr or .exr")),
         };
-        let bytes = encode(&self.download()?, kind).map_err(|error| failed(&error))?;
+        if self.size().contains(&0) {
+            return Err(failed(&"it has no pixels"));
+        }
+        let bytes = encode(&picture, kind).map_err(|error| failed(&error))?;
         crate::files::replace(path, &bytes).map_err(|error| failed(&error))
     }
 
@@ -95,6 +124,37 @@ impl<X: Texel> Image<X> {
             Scalar::F16 => self.picture(|value: f16| deepen(value.into())),
             _ => self.picture(deepen),
         }
+    }
+
+    /// Linear values, for the kinds of file that hold light.
+    fn download_floats(&self, is_radiance: bool) -> Result<DynamicImage> {
+        let format = self.format();
+        check_format(format)?;
+        let decode = |(at, byte): (usize, u8)| match format == Format::Rgba8Srgb && at % 4 < 3 {
+            true => umbel_ir::srgb_to_linear(byte),
+            false => f32::from(byte) / 255.0,
+        };
+        let values: Vec<f32> = match format.stored() {
+            Scalar::U8 => self.to_vec()?.into_iter().enumerate().map(decode).collect(),
+            Scalar::U16 => self.to_vec::<u16>()?.into_iter().map(|level| f32::from(level) / 65535.0).collect(),
+            Scalar::F16 => self.to_vec::<f16>()?.into_iter().map(f32::from).collect(),
+            _ => self.to_vec()?,
+        };
+        let rgba = |pixel: &[f32]| match *pixel {
+            [grey] => [grey, grey, grey, 1.0],
+            [red, green] => [red, green, 0.0, 1.0],
+            _ => [pixel[0], pixel[1], pixel[2], pixel[3]],
+        };
+        let ([width, height], pixels) = (self.size(), values.chunks(format.channels() as usize).map(rgba));
+        let picture = if is_radiance {
+            // Its shared exponent has no sign, no NaN and no infinity.
+            let held = |value: f32| if value > 0.0 { value.min(1e38) } else { 0.0 };
+            let values = pixels.flat_map(|[red, green, blue, _]| [red, green, blue].map(held)).collect();
+            ImageBuffer::from_raw(width, height, values).map(DynamicImage::ImageRgb32F)
+        } else {
+            ImageBuffer::from_raw(width, height, pixels.flatten().collect()).map(DynamicImage::ImageRgba32F)
+        };
+        Ok(picture.expect("there are values for every pixel"))
     }
 
     fn picture<T: Value, C: Channel>(&self, convert: impl Fn(T) -> C) -> Result<DynamicImage> {

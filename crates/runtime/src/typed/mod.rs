@@ -1,7 +1,9 @@
 //! The typed layer: the untyped one with Rust's types on it.
 
 mod array;
+mod bindless;
 mod buffer;
+mod bytes;
 mod external;
 mod graph;
 mod image;
@@ -11,16 +13,20 @@ mod optimiser;
 mod shader;
 mod signature;
 mod size;
+mod soa;
 mod tape;
 mod transfer;
 
 pub use array::Array;
+pub use bindless::{BindlessArray, IntoSlot};
 pub use buffer::Buffer;
+pub use bytes::ByteBuffer;
 pub use external::WrappedVec;
 pub use graph::Replaceable;
 pub use image::Image;
 pub use optimiser::Optimiser;
-pub use shader::{Parameter, Shader, trace};
+pub use shader::{Arguments, Bind, Parameter, Shader, trace};
 pub use signature::Signature;
 pub use size::DispatchSize;
+pub use soa::SoaBuffer;
 pub use tape::{Differentiable, Elements, Gradients, Recordable, Tape, Variable, check_gradient};

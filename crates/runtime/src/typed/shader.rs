@@ -4,11 +4,11 @@ use std::{any::Any, fmt, marker::PhantomData, sync::Arc};
 
 use smallvec::SmallVec;
 use umbel_lang::{
-    Recording, Slice, Texel, Traced, Value,
+    Bindless, Bytes, Recording, Slice, Soa, Texel, Traced, Value,
     signature::{Read, Uniform, Write},
 };
 
-use super::{Array, Buffer, DispatchSize, Image};
+use super::{Array, BindlessArray, Buffer, ByteBuffer, DispatchSize, Image, Recordable, SoaBuffer};
 use crate::{
     Device, Error, Result, Stream,
     raw::{self, Argument},
@@ -74,6 +74,7 @@ fn captured_argument(resource: &Capture) -> Result<Argument<'_>> {
     (resource.downcast_ref().map(Argument::Buffer))
         .or_else(|| resource.downcast_ref().map(Argument::Array))
         .or_else(|| resource.downcast_ref().map(Argument::Image))
+        .or_else(|| resource.downcast_ref().map(Argument::Bindless))
         .ok_or_else(|| Error::Invalid("the kernel captured something that is no resource of a device".into()))
 }
 
@@ -91,6 +92,17 @@ impl<S> Shader<S> {
     /// The same shader without its type. The resources that the kernel captured are its last parameters.
     pub fn as_raw(&self) -> &raw::Shader {
         &self.raw
+    }
+
+    /// The same kernel for indirect dispatch: it takes its size from `size`, one `u32`, `UVec2` or `UVec3`, when it
+    /// runs. So an earlier kernel can write that, and the host does not wait for it.
+    ///
+    /// The size that it is dispatched with is a limit, past which it faults, and gives the axes that `size` lacks.
+    pub fn sized_by<T: Value>(&self, size: &Buffer<T>) -> Result<Self> {
+        crate::error::require!(size.len() == 1, "the size of a dispatch is one element, so pass a slice of {size:?}");
+        let size = size.as_raw();
+        let captured = self.captured.iter().cloned().chain([Arc::new(size.clone()) as Capture]).collect();
+        Ok(Self { raw: self.raw.sized_by(size.element())?, captured, signature: PhantomData })
     }
 
     #[inline]
@@ -136,52 +148,94 @@ impl<S> fmt::Debug for Shader<S> {
 /// | `&[T]`, `&mut [T]` | `Read<Slice<T>>`, `Write<Slice<T>>` | `&Buffer<T>` |
 /// | `&Array2<T>`, `&mut Array2<T>` | `Read<Array2<T>>`, `Write<Array2<T>>` | `&Array<T, 2>` |
 /// | `&Image2d<X>`, `&mut Image2d<X>` | `Read<Image2d<X>>`, `Write<Image2d<X>>` | `&Image<X>` |
+/// | `&Bindless`, `&Bytes`, `&Soa<T>`, and `&mut` | `Read<Bindless>`, … | `&BindlessArray`, `&ByteBuffer`, `&SoaBuffer<T>` |
+/// | `&Scene`, with `#[derive(Resources)]` | `Read<Scene>`, `Write<Scene>` | `SceneArguments` |
 pub trait Parameter {
     /// What a dispatch passes for it.
-    type Argument<'a>;
+    type Argument<'a>: Copy;
 
     /// Room for an argument's bytes during the dispatch.
     #[doc(hidden)]
     type Room: Default;
 
+    /// Adds an untyped argument for each of its parameters in the IR.
     #[doc(hidden)]
-    fn untyped<'a: 'b, 'b>(argument: Self::Argument<'a>, room: &'b mut Self::Room) -> Argument<'b>;
+    fn push<'a: 'b, 'b>(argument: Self::Argument<'a>, room: &'b mut Self::Room, list: &mut Arguments<'b>);
 }
+
+/// The untyped arguments of one dispatch.
+pub type Arguments<'a> = SmallVec<[Argument<'a>; 16]>;
 
 impl<T: Value> Parameter for Uniform<T> {
     type Argument<'a> = T;
     type Room = SmallVec<[u8; 512]>;
 
     #[inline]
-    fn untyped<'a: 'b, 'b>(value: Self::Argument<'a>, room: &'b mut Self::Room) -> Argument<'b> {
+    fn push<'a: 'b, 'b>(value: Self::Argument<'a>, room: &'b mut Self::Room, list: &mut Arguments<'b>) {
         room.resize(size_of::<T>(), 0);
         value.write(room);
-        Argument::Value(room)
+        list.push(Argument::Value(room));
     }
 }
 
-macro_rules! resource_parameters {
-    ($([$($generics:tt)*] $kernel:ty => $variant:ident $host:ty;)*) => {$(
-        resource_parameters!(@one [$($generics)*] Read<$kernel> => $variant $host);
-        resource_parameters!(@one [$($generics)*] Write<$kernel> => $variant $host);
+/// What [`Parameter`] is for `Read<Self>` and `Write<Self>`, which another crate cannot implement it for.
+#[allow(missing_docs, reason = "they are `Parameter`'s")]
+pub trait Bind {
+    type Argument<'a>: Copy;
+    type Room: Default;
+
+    fn push<'a: 'b, 'b>(argument: Self::Argument<'a>, room: &'b mut Self::Room, list: &mut Arguments<'b>);
+}
+
+macro_rules! references {
+    ($($access:ident)*) => {$(
+        impl<R: Bind> Parameter for $access<R> {
+            type Argument<'a> = R::Argument<'a>;
+            type Room = R::Room;
+
+            #[inline]
+            fn push<'a: 'b, 'b>(argument: Self::Argument<'a>, room: &'b mut R::Room, list: &mut Arguments<'b>) {
+                R::push(argument, room, list);
+            }
+        }
     )*};
-    (@one [$($generics:tt)*] $parameter:ty => $variant:ident $host:ty) => {
-        impl<$($generics)*> Parameter for $parameter {
+}
+
+references!(Read Write);
+
+macro_rules! resources {
+    ($([$($generics:tt)*] $kernel:ty => $host:ty, |$resource:ident| $arguments:expr;)*) => {$(
+        impl<$($generics)*> Bind for $kernel {
             type Argument<'a> = &'a $host;
             type Room = ();
 
             #[inline]
-            fn untyped<'a: 'b, 'b>(resource: Self::Argument<'a>, (): &'b mut ()) -> Argument<'b> {
-                Argument::$variant(resource.as_raw())
+            fn push<'a: 'b, 'b>($resource: Self::Argument<'a>, (): &'b mut (), list: &mut Arguments<'b>) {
+                for argument in $arguments {
+                    list.push(argument);
+                }
+            }
+        }
+
+        resources!(@recordable [$($generics)*] Read<$kernel> => $host);
+        resources!(@recordable [$($generics)*] Write<$kernel> => $host);
+    )*};
+    (@recordable [$($generics:tt)*] $parameter:ty => $host:ty) => {
+        impl<$($generics)*> Recordable<$parameter> for &$host {
+            fn push<'a>(&'a self, room: &'a mut (), list: &mut Arguments<'a>) {
+                <$parameter as Parameter>::push(*self, room, list);
             }
         }
     };
 }
 
-resource_parameters! {
-    [T: Value] Slice<T> => Buffer Buffer<T>;
-    [T: Value, const N: usize] umbel_lang::Array<T, N> => Array Array<T, N>;
-    [X: Texel + 'static, const N: usize] umbel_lang::Image<X, N> => Image Image<X, N>;
+resources! {
+    [T: Value] Slice<T> => Buffer<T>, |buffer| [Argument::Buffer(buffer.as_raw())];
+    [T: Value, const N: usize] umbel_lang::Array<T, N> => Array<T, N>, |array| [Argument::Array(array.as_raw())];
+    [X: Texel + 'static, const N: usize] umbel_lang::Image<X, N> => Image<X, N>, |image| [Argument::Image(image.as_raw())];
+    [] Bindless => BindlessArray, |array| [Argument::Bindless(array.as_raw())];
+    [] Bytes => ByteBuffer, |bytes| [Argument::Buffer(bytes.words().as_raw())];
+    [T: Value] Soa<T> => SoaBuffer<T>, |soa| soa.as_raw().iter().map(Argument::Array);
 }
 
 macro_rules! dispatches {
@@ -202,7 +256,11 @@ macro_rules! dispatches {
                 size: impl DispatchSize,
                 $($name: $parameter::Argument<'_>),*
             ) -> Result<()> {
-                self.launch(stream, size.extents()?, &[$($parameter::untyped($name, &mut Default::default())),*])
+                $(let mut $name = ($name, $parameter::Room::default());)*
+                #[allow(unused_mut, reason = "there may be no parameters")]
+                let mut list = Arguments::new();
+                $($parameter::push($name.0, &mut $name.1, &mut list);)*
+                self.launch(stream, size.extents()?, &list)
             }
         }
 

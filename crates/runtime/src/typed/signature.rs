@@ -2,7 +2,7 @@
 
 use umbel_ir::{Kernel, Param};
 use umbel_lang::{
-    Resource, Value,
+    Resources, Value,
     signature::{Read, Uniform, Write},
     syntax,
 };
@@ -23,13 +23,13 @@ impl<T: Value> Signature for Uniform<T> {
     }
 }
 
-impl<R: Resource> Signature for Read<R> {
+impl<R: Resources> Signature for Read<R> {
     fn declare() {
         syntax::resource::<R>("", false);
     }
 }
 
-impl<R: Resource> Signature for Write<R> {
+impl<R: Resources> Signature for Write<R> {
     fn declare() {
         syntax::resource::<R>("", true);
     }

@@ -2,13 +2,9 @@
 
 use std::marker::PhantomData;
 
-use umbel_lang::{
-    Slice, Texel, Value, bytes,
-    glam::Vec4,
-    signature::{Read, Uniform, Write},
-};
+use umbel_lang::{Texel, Value, bytes, glam::Vec4, signature::Uniform};
 
-use super::{Array, Buffer, DispatchSize, Image, Parameter, Shader};
+use super::{Arguments, Array, Buffer, DispatchSize, Image, Parameter, Shader};
 use crate::{
     Device, Result,
     raw::{self, Argument, GradientCheck},
@@ -32,7 +28,7 @@ pub struct Variable<T>(raw::Buffer, PhantomData<T>);
 /// What can have a gradient: a buffer, an array, an image or a [`Variable`].
 pub trait Differentiable {
     /// The same type for a buffer or an array, the value's for a variable, and for an image an array of `Vec4` with
-    /// the axes in reverse order: rows, then columns.
+    /// the axes in reverse order: rows, then columns. That is by its first mip level.
     type Gradient;
 
     #[doc(hidden)]
@@ -147,6 +143,11 @@ impl Tape {
         self.0.fill(&elements.array()?, &bytes::of(&[value]))
     }
 
+    /// Queues generating the mip levels of an image, so that their gradients reach the first.
+    pub fn generate_mips<X: Texel, const N: usize>(&mut self, image: &Image<X, N>) -> Result<()> {
+        self.0.generate_mips(image.as_raw())
+    }
+
     /// The gradients of the sum of the floats in `output`, as the last command left them.
     pub fn backward(self, output: &impl Differentiable) -> Result<Gradients> {
         self.0.backward(&[(output.argument(), None)]).map(Gradients)
@@ -189,39 +190,19 @@ pub fn check_gradient<E: Elements>(
 /// What a recorded dispatch takes for the parameter `P`: what any dispatch does, or a [`Variable`] for a value.
 pub trait Recordable<P: Parameter> {
     #[doc(hidden)]
-    fn untyped<'a>(&'a self, room: &'a mut P::Room) -> Argument<'a>;
+    fn push<'a>(&'a self, room: &'a mut P::Room, list: &mut Arguments<'a>);
 }
 
 impl<T: Value> Recordable<Uniform<T>> for T {
-    fn untyped<'a>(&'a self, room: &'a mut <Uniform<T> as Parameter>::Room) -> Argument<'a> {
-        Uniform::untyped(*self, room)
+    fn push<'a>(&'a self, room: &'a mut <Uniform<T> as Parameter>::Room, list: &mut Arguments<'a>) {
+        Uniform::push(*self, room, list);
     }
 }
 
 impl<T: Value> Recordable<Uniform<T>> for &Variable<T> {
-    fn untyped<'a>(&'a self, _: &'a mut <Uniform<T> as Parameter>::Room) -> Argument<'a> {
-        self.argument()
+    fn push<'a>(&'a self, _: &'a mut <Uniform<T> as Parameter>::Room, list: &mut Arguments<'a>) {
+        list.push(self.argument());
     }
-}
-
-macro_rules! recordable_resources {
-    ($([$($generics:tt)*] $kernel:ty => $host:ty;)*) => {$(
-        recordable_resources!(@one [$($generics)*] Read<$kernel> => $host);
-        recordable_resources!(@one [$($generics)*] Write<$kernel> => $host);
-    )*};
-    (@one [$($generics:tt)*] $parameter:ty => $host:ty) => {
-        impl<$($generics)*> Recordable<$parameter> for &$host {
-            fn untyped<'a>(&'a self, (): &'a mut ()) -> Argument<'a> {
-                self.argument()
-            }
-        }
-    };
-}
-
-recordable_resources! {
-    [T: Value] Slice<T> => Buffer<T>;
-    [T: Value, const N: usize] umbel_lang::Array<T, N> => Array<T, N>;
-    [X: Texel + 'static, const N: usize] umbel_lang::Image<X, N> => Image<X, N>;
 }
 
 macro_rules! records {
@@ -230,7 +211,11 @@ macro_rules! records {
         impl<$($parameter: Parameter),*> Shader<($($parameter,)*)> {
             /// As `dispatch`, on a tape. It refuses a kernel that has no derivative, with the line at fault.
             pub fn record(&self, tape: &mut Tape, size: impl DispatchSize, $($name: impl Recordable<$parameter>),*) -> Result<()> {
-                self.with_captured(&[$($name.untyped(&mut Default::default())),*], |arguments| {
+                $(let mut $name = ($name, $parameter::Room::default());)*
+                #[allow(unused_mut, reason = "there may be no parameters")]
+                let mut list = Arguments::new();
+                $($name.0.push(&mut $name.1, &mut list);)*
+                self.with_captured(&list, |arguments| {
                     tape.0.dispatch(self.as_raw(), size.extents()?, arguments)
                 })
             }

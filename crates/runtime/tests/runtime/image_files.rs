@@ -81,6 +81,41 @@ fn every_format_of_floats_is_saved_and_loaded_again() {
 }
 
 #[test]
+fn light_is_saved_and_loaded_past_1() {
+    let (device, folder) = (device(), tempfile::tempdir().unwrap());
+    let [exr, hdr] = ["light.exr", "light.HDR"].map(|name| folder.path().join(name));
+    let pixels = [Vec4::new(1024.0, 512.0, 256.0, 0.25), Vec4::new(-3.0, 0.125, f32::MIN_POSITIVE, 1.0)];
+    let image = device.image_from::<Float4>(Format::Rgba32Float, [1, 2], &pixels).unwrap();
+    let again = |image: &Image<Float4>, path: &Path| {
+        image.save(path).unwrap();
+        load(path).unwrap().to_vec::<Vec4>().unwrap()
+    };
+    assert_eq!(again(&image, &exr), pixels);
+    let shared_exponent = [pixels[0].with_w(1.0), Vec4::new(0.0, 0.125, 0.0, 1.0)];
+    assert_eq!(again(&image, &hdr), shared_exponent);
+
+    // As many other programs start the file.
+    let saved = fs::read(&hdr).unwrap();
+    fs::write(&hdr, [b"#?RGBE", saved.strip_prefix(b"#?RADIANCE").unwrap()].concat()).unwrap();
+    assert_eq!(load(&hdr).unwrap().to_vec::<Vec4>().unwrap(), shared_exponent);
+
+    let curved = device.image_from::<Float4>(Format::Rgba8Srgb, [1, 1], &[188u8, 0, 255, 51]).unwrap();
+    assert!(again(&curved, &exr)[0].abs_diff_eq(Vec4::new(0.5029, 0.0, 1.0, 0.2), 1e-4));
+    let back: Image<Float4> = device.load_image_as(&exr, Format::Rgba8Srgb).unwrap();
+    assert_eq!(back.to_vec::<u8>().unwrap(), [188, 0, 255, 51]);
+
+    for path in [&exr, &hdr] {
+        let whole = fs::read(path).unwrap();
+        for len in [3, 12, whole.len() / 2, whole.len() - 3] {
+            fs::write(path, &whole[..len]).unwrap();
+            refused(load(path), &["light.", "cannot load"]);
+        }
+    }
+    fs::write(&hdr, "#?RADIANCE\n\n-Y 60000 +X 60000\n").unwrap();
+    refused(load(&hdr), &["light.HDR", "cannot load"]);
+}
+
+#[test]
 fn bad_files_are_named() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("bad.png");
@@ -88,7 +123,7 @@ fn bad_files_are_named() {
     refused(load(folder.path()), &["cannot load"]);
     for text in ["", "<html>", "GIF89a"] {
         fs::write(&path, text).unwrap();
-        refused(load(&path), &["bad.png", "not a PNG or JPEG"]);
+        refused(load(&path), &["bad.png", "not a PNG, JPEG, HDR or EXR"]);
     }
     let whole = png(ColorType::Rgb, BitDepth::Eight, &[1; 6]);
     fs::write(&path, &whole[..whole.len() - 24]).unwrap();

@@ -1,6 +1,7 @@
 //! The runtime, on the reference device and on a probe round it.
 
 mod arrays;
+mod bindless;
 mod buffers;
 mod cache;
 mod context;

@@ -12,6 +12,10 @@ use crate::outcome::Tested;
 pub fn add(cases: &mut Cases) {
     for &format in Format::ALL {
         for size in [&[37, 9][..], &[11, 5, 6]] {
+            // Short integers differ from the others only in their channels, which one shape covers.
+            if size.len() == 3 && format.texel().is_integer() && format.stored().size() < 4 {
+                continue;
+            }
             let name = format!("formats/{format:?}/{}d", size.len());
             cases.add(format!("{name}/read"), move |device| read(device, format, size));
             cases.add(format!("{name}/write"), move |device| write(device, format, size));
@@ -79,7 +83,7 @@ fn write(device: &Device, format: Format, size: &[u32]) -> Tested {
     let mut rng = fastrand::Rng::with_seed(3);
     let random = std::iter::repeat_with(|| match ty {
         Scalar::F32 => Constant::from(rng.f32() * [1.2, 0.01][rng.usize(..2)] - 0.001),
-        _ => Constant::from_bits(ty, rng.u64(..)),
+        _ => Constant::from_int(ty, (rng.i32(..) >> rng.u32(..32)).into()),
     });
     let texels: Vec<_> =
         table::edges(ty).into_iter().flat_map(|edge| [edge; 4]).chain(random).take(4 * pixels).collect();
@@ -91,9 +95,11 @@ fn write(device: &Device, format: Format, size: &[u32]) -> Tested {
     for (at, found) in from_bytes(format.stored(), &image.to_bytes()?).into_iter().enumerate() {
         let (channel, texel) = (at % channels, texels[at / channels * 4 + at % channels]);
         let (value, levels) = (texel.float(), format.stored().range().1 as f32);
+        let (least, greatest) = format.stored().range();
         let unit = if value.is_nan() { 0.0 } else { value.clamp(0.0, 1.0) };
         let (wanted, slack) = match format.encoding() {
             Encoding::Plain if format.stored() == Scalar::F16 => (table::nearest_f16(value).into(), 0.0),
+            Encoding::Plain if ty.is_integer() => (value.clamp(least as f64, greatest as f64), 0.0),
             Encoding::Plain => (value, 0.0),
             // The curve is only as exact as `powf`, so a level near a tie may go either way.
             _ if has_curve(format, channel) && unit > 0.003_130_8 => {

@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, panic::Location};
 
-use umbel_runtime::Error;
+use umbel_runtime::{Device, Error};
 
 use crate::{Outcome, outcome::Tested};
 
@@ -45,4 +45,14 @@ pub fn near(found: Vec<f32>, wanted: impl IntoIterator<Item = f32>, tolerance: f
         wanted.get(at).copied().filter(|wanted| (found[at] - wanted).abs() <= tolerance * wanted.abs().max(1.0))
     };
     all((0..found.len()).map(|at| snap(at).unwrap_or(found[at])).collect(), wanted.clone())
+}
+
+/// The next wait must give a fault that says `words`, at a line of the caller's file that has `code`. `source` is the
+/// text of that file.
+#[track_caller]
+pub fn fault_at(device: &Device, words: &str, source: &str, code: &str) -> Tested {
+    let Error::Fault(fault) = error(device.wait(), words)? else { return fail("no fault".into()) };
+    let line = source.lines().nth(fault.position.line as usize - 1).unwrap_or_default();
+    let is_there = fault.position.file == Location::caller().file() && line.contains(code) && !line.contains("fault");
+    if is_there { Ok(()) } else { fail(format!("the fault should be at `{code}`: {fault}")) }
 }

@@ -4,6 +4,7 @@
 //! written in the language.
 
 mod accuracy;
+mod bindless;
 mod buffers;
 mod builtins;
 mod choices;
@@ -19,7 +20,10 @@ mod expect;
 mod external;
 mod faults;
 mod grids;
+mod images;
+mod indirect;
 mod language;
+mod layouts;
 mod methods;
 mod printing;
 mod refusals;
@@ -27,6 +31,7 @@ mod scheduling;
 mod streams;
 mod table;
 mod tapes;
+mod texture;
 mod threads;
 
 use umbel_runtime::Device;
@@ -74,6 +79,10 @@ pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Ou
         buffers::add,
         external::add,
         grids::add,
+        images::add,
+        bindless::add,
+        layouts::add,
+        indirect::add,
         threads::add,
         streams::add,
         scheduling::add,

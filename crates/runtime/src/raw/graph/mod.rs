@@ -83,11 +83,20 @@ impl Graph {
     pub fn run_on(&self, stream: &Stream) -> Result<()> {
         require!(stream.device() == self.device.0.id, "a graph was run on a stream of another device");
         // A dispatch that prints needs a journal of the stream that it runs on.
-        if self.prints || is_recording(|recorded| recorded.device() == stream.device()) {
+        if self.prints || is_recording(|recorded| recorded.device() == stream.device()) || self.meets_mirrors() {
             return self.queue(stream);
         }
         // SAFETY: the plan is of the stream's device.
         unsafe { stream.replay(self.plan()?) }
+    }
+
+    /// Whether it uses bindless arrays or what they hold. Which copies those need differs from run to run.
+    fn meets_mirrors(&self) -> bool {
+        let is_bindless = |step: &Step| matches!(step, Step::Dispatch(program, ..) if program.is_bindless);
+        let new = self.replacements.iter().filter_map(|replacement| replacement.new.span());
+        !self.device.0.mirrors.is_empty()
+            && (self.steps.iter().any(is_bindless)
+                || self.steps.iter().flat_map(Step::spans).chain(new).any(|span| span.memory.is_mirrored()))
     }
 
     fn queue(&self, stream: &Stream) -> Result<()> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use umbel_ir::{Format, ParamId, ParamKind};
+use umbel_ir::{Format, ParamId, ParamKind, Role};
 
 use super::operand::Operand;
 use crate::{Device, Result, compile, error::require, raw::shader::Program};
@@ -87,14 +87,22 @@ pub fn of(
 
 fn build(device: &Device, program: &Program, usage: &Usage) -> Result<Adjoint> {
     let mut kernel = program.kernel.clone();
-    for (index, param) in kernel.params.iter_mut().enumerate() {
+    for (index, param) in kernel.params.iter_mut().enumerate().take(usage.varied.len()) {
+        // The adjoint may take the size from its log, so a back end must not go by the buffer.
+        if param.role == Role::Size {
+            param.role = Role::Plain;
+        }
         param.aliases = Some(usage.groups[index]).filter(|&first| first != index).map(|first| ParamId(first as u32));
         if let ParamKind::Image { format, .. } = &mut param.kind {
             *format = usage.formats[index];
         }
     }
-    let adjoint = umbel_diff::adjoint(&kernel, &usage.varied, usage.spread)
+    // The pools come last. They are constant, and no operands.
+    let mut varied = usage.varied.clone();
+    varied.resize(kernel.params.len(), false);
+    let mut adjoint = umbel_diff::adjoint(&kernel, &varied, usage.spread)
         .map_err(|refusal| compile::mistake(&kernel, refusal.site, &refusal.message))?;
+    adjoint.reads.truncate(usage.varied.len());
     let log = adjoint
         .log
         .map(|log| Program::new(device, log.kernel).map(|program| (program.into(), log.words)))

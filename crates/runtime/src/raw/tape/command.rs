@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use umbel_ir::Scalar;
+use umbel_ir::{Param, ParamId, ParamKind, Scalar};
 
 use super::{
     adjoints::Adjoint,
-    operand::{Operand, Twins},
+    operand::{Operand, Twins, levels_in},
 };
 use crate::{
     Device, Result,
@@ -152,7 +152,17 @@ impl Command {
     pub fn backward(&self, device: &Device, operands: &[Operand], log: Option<&Buffer>, shadows: &Twins) -> Result<()> {
         match &self.action {
             Action::Dispatch { size, adjoint: Some(adjoint), .. } if !adjoint.shadows.is_empty() => {
-                let shadows = adjoint.shadows.iter().map(|id| shadows.view(&self.operands[id.index()]));
+                let params = &adjoint.program.kernel.params;
+                let shadow = |(id, param): (&ParamId, &Param)| {
+                    let operand = &self.operands[id.index()];
+                    match (operand, shadows.get(operand), &param.kind) {
+                        (Operand::Image(image), Some(Operand::Buffer(shadow)), ParamKind::Buffer(_)) => {
+                            levels_in(image, shadow).map(Operand::Buffer)
+                        }
+                        _ => shadows.view(operand),
+                    }
+                };
+                let shadows = adjoint.shadows.iter().zip(&params[params.len() - adjoint.shadows.len()..]).map(shadow);
                 let shadows = shadows.collect::<Result<Vec<_>>>()?;
                 let more: Vec<_> =
                     log.map(Argument::Buffer).into_iter().chain(shadows.iter().map(Operand::argument)).collect();

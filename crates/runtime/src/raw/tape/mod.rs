@@ -13,7 +13,7 @@ mod segment;
 
 use std::{collections::HashMap, fmt, sync::Arc};
 
-use umbel_ir::{Constant, ParamKind};
+use umbel_ir::{Constant, ParamKind, Role};
 
 pub use self::check::{GradientCheck, check_gradient};
 pub(super) use self::{adjoints::Adjoints, operand::Operand};
@@ -22,7 +22,7 @@ use self::{
     operand::{Key, Twins},
     segment::Segment,
 };
-use super::{Argument, Array, Buffer, Element, Shader, shader::Program};
+use super::{Argument, Array, Bindless, Buffer, Element, Image, Shader, shader::Program};
 use crate::{Device, Error, Result, error::require};
 
 /// Runs commands on a device's default stream, and records them so as to differentiate them.
@@ -33,6 +33,8 @@ pub struct Tape {
     history: History,
     /// By kernel: the words of log for each thread that were enough last time.
     log_room: HashMap<usize, u32>,
+    /// The bindless arrays that commands have used, each with its version then and what to call it.
+    arrays: Vec<(Bindless, u64, String)>,
 }
 
 enum History {
@@ -62,8 +64,15 @@ pub struct Gradients {
 impl Tape {
     /// A tape that saves whatever its way back will need.
     pub fn new(device: &Device) -> Self {
-        let (memories, commands, log_room) = Default::default();
-        Self { device: device.clone(), memories, commands, history: History::Kept(Segment::default()), log_room }
+        let (memories, commands, log_room, arrays) = Default::default();
+        Self {
+            device: device.clone(),
+            memories,
+            commands,
+            history: History::Kept(Segment::default()),
+            log_room,
+            arrays,
+        }
     }
 
     /// A tape that saves at most `bytes`, and runs commands again instead. Gradients do not count.
@@ -81,6 +90,10 @@ impl Tape {
         let operand = Operand::from(resource);
         operand.span().iter().try_for_each(|span| span.check_owner(self.device.default_stream()))?;
         require!(operand.has_floats(), "only a resource that holds floats has a gradient");
+        for (array, _, name) in &self.arrays {
+            let is_held = operand.span().is_some_and(|span| array.holds(span.memory));
+            require!(!is_held, "the tape has already read this memory through a bindless array, {name}");
+        }
         let Some(tracked) = self.track(&operand) else { return Ok(()) };
         if let (Some((name, _)), false) = (&tracked.used, tracked.is_watched) {
             return Err(Error::Invalid(format!("the tape has already used this memory, as {name}; watch it first")));
@@ -138,6 +151,32 @@ impl Tape {
         self.run(Command { action: Action::Fill { value: value.into(), is_varied }, operands: vec![target] })
     }
 
+    /// Queues generating the mip levels of an image, so that their gradients reach the first.
+    pub fn generate_mips(&mut self, image: &Image) -> Result<()> {
+        require!(*image.device() == self.device, "{image:?} belongs to another device than the tape");
+        image
+            .for_each_halving(|program, size, levels| self.run_kernel(program, size, levels.map(Operand::Image).into()))
+    }
+
+    /// Refuses a bindless array through which a derivative would have to pass, and notes the others.
+    fn take_arrays(&mut self, program: &Program, operands: &[Operand]) -> Result<()> {
+        let kernel = &program.kernel;
+        for (param, operand) in kernel.params.iter().zip(operands) {
+            let Operand::Bindless(array) = operand else { continue };
+            let name = format!("argument `{}` of kernel `{}`", param.name, kernel.name());
+            let writes = param.writable && kernel.params.iter().any(|param| param.role == Role::Pool && param.writable);
+            require!(!writes, "a tape cannot record writes through a bindless array, {name}");
+            let mut varied = self.memories.values().filter(|tracked| tracked.is_varied);
+            require!(
+                !varied.any(|tracked| tracked.whole.span().is_some_and(|span| array.holds(span.memory))),
+                "gradients do not pass through a bindless array, but {name} holds memory that has one; pass that \
+                 as an argument of its own"
+            );
+            self.arrays.push((array.clone(), array.version(), name));
+        }
+        Ok(())
+    }
+
     fn is_varied(&self, operand: &Operand) -> bool {
         operand.key().and_then(|key| self.memories.get(&key)).is_some_and(|tracked| tracked.is_varied)
     }
@@ -154,6 +193,7 @@ impl Tape {
         // A dispatch of no threads checks the arguments.
         let arguments: Vec<_> = operands.iter().map(Operand::argument).collect();
         program.dispatch(&self.device, self.device.default_stream(), [0; 3], &arguments)?;
+        self.take_arrays(program, &operands)?;
         if matches!(self.history, History::Replayed { .. }) {
             require!(
                 adjoints::is_repeatable(program)?,
@@ -196,7 +236,7 @@ impl Tape {
             let (Some(tracked), Some(span)) = (self.track(operand), operand.span()) else { continue };
             tracked.is_varied |= command.varies(index);
             let name = tracked.used.take().map_or_else(|| command.name(index), |(name, _)| name);
-            tracked.used = Some((name, span.memory.usage.version()));
+            tracked.used = Some((name, span.memory.version()?));
         }
         if let Action::Dispatch { program, room, .. } = &command.action {
             self.log_room.insert(Arc::as_ptr(program).addr(), *room);
@@ -208,6 +248,13 @@ impl Tape {
     /// The gradients of a weighted sum of the floats in some outputs, as the last command left them. Each output has
     /// weights in the form of its own [gradient](Gradients::of), or else weights of 1.
     pub fn backward(self, outputs: &[(Argument<'_>, Option<&Array>)]) -> Result<Gradients> {
+        for (array, version, name) in &self.arrays {
+            require!(
+                array.version() == *version,
+                "a bindless array, {name}, or something in it changed after the tape used it, so the gradients would \
+                 be wrong"
+            );
+        }
         for (key, tracked) in &self.memories {
             let is_needed = match &self.history {
                 History::Kept(segment) => segment.needs(*key),
@@ -262,7 +309,7 @@ impl Tracked {
     fn check_unchanged(&self) -> Result<()> {
         if let (Some((name, version)), Some(span)) = (&self.used, self.whole.span()) {
             require!(
-                span.memory.usage.version() == *version,
+                span.memory.version()? == *version,
                 "{name} was written outside the tape after the tape used it, so the gradients would be wrong; \
                  make the change on the tape, or use another buffer"
             );
@@ -273,7 +320,7 @@ impl Tracked {
 
 impl Gradients {
     /// The gradient by a watched resource, or by any view of its memory. That of a buffer has one axis. That of an
-    /// image has elements of `[f32; 4]`, and its axes in reverse order.
+    /// image is by its first level; it has elements of `[f32; 4]`, and its axes in reverse order.
     pub fn of(&self, resource: Argument<'_>) -> Result<Array> {
         let operand = Operand::from(resource);
         let shadow =

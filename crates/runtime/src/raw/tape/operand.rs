@@ -6,7 +6,7 @@ use umbel_ir::{Layout, Scalar};
 
 use crate::{
     Device, Error, Result,
-    raw::{Argument, Array, Buffer, Image, memory::Span},
+    raw::{Argument, Array, Bindless, Buffer, Image, memory::Span},
 };
 
 /// Tells one memory from every other that is alive.
@@ -20,6 +20,8 @@ pub enum Operand {
     Buffer(Buffer),
     Array(Array),
     Image(Image),
+    /// The tape counts what it holds as constant.
+    Bindless(Bindless),
 }
 
 impl From<Argument<'_>> for Operand {
@@ -29,6 +31,7 @@ impl From<Argument<'_>> for Operand {
             Argument::Buffer(buffer) => Self::Buffer(buffer.clone()),
             Argument::Array(array) => Self::Array(array.clone()),
             Argument::Image(image) => Self::Image(image.clone()),
+            Argument::Bindless(array) => Self::Bindless(array.clone()),
         }
     }
 }
@@ -40,6 +43,7 @@ impl Operand {
             Self::Buffer(buffer) => Argument::Buffer(buffer),
             Self::Array(array) => Argument::Array(array),
             Self::Image(image) => Argument::Image(image),
+            Self::Bindless(array) => Argument::Bindless(array),
         }
     }
 
@@ -49,7 +53,7 @@ impl Operand {
             Self::Value(_, variable) => variable.as_ref(),
             Self::Buffer(buffer) => Some(buffer),
             Self::Array(array) => Some(array.bound()),
-            Self::Image(_) => None,
+            Self::Image(_) | Self::Bindless(_) => None,
         }
     }
 
@@ -73,13 +77,22 @@ impl Operand {
 
     /// All of its memory.
     pub fn whole(&self) -> Self {
-        self.row().map_or_else(|| self.clone(), |row| Self::Buffer(row.whole()))
+        match self {
+            Self::Image(image) => Self::Image(image.whole()),
+            _ => self.row().map_or_else(|| self.clone(), |row| Self::Buffer(row.whole())),
+        }
     }
 
-    /// The same view of a twin of its whole memory.
+    /// The same view of a twin of its whole memory. In a shadow that of an image is an array of its first level.
     pub fn within(&self, twin: &Self) -> Result<Self> {
-        match (self.row(), twin) {
-            (Some(row), Self::Buffer(whole)) => self.moved_to(&Self::Buffer(row.within(whole)?)),
+        match (self, self.row(), twin) {
+            (_, Some(row), Self::Buffer(whole)) => self.moved_to(&Self::Buffer(row.within(whole)?)),
+            (Self::Image(image), _, Self::Image(whole)) => Ok(Self::Image(image.within(whole.memory(), 0))),
+            (Self::Image(image), _, Self::Buffer(shadow)) => {
+                let shape: Vec<_> = image.size().iter().rev().map(|&extent| extent as usize).collect();
+                Array::from_buffer(&levels_in(image, shadow)?.slice(..image.pixels() as usize)?, &shape)
+                    .map(Self::Array)
+            }
             _ => Ok(twin.clone()),
         }
     }
@@ -95,7 +108,9 @@ impl Operand {
     /// A copy of what it covers: a buffer or an image.
     pub fn saved(&self, device: &Device) -> Result<Self> {
         let copy = match (self, self.row()) {
-            (Self::Image(image), _) => Self::Image(Image::new(device, image.format(), image.size())?),
+            (Self::Image(image), _) => {
+                Self::Image(Image::with_levels(device, image.format(), image.size(), image.levels())?)
+            }
             (_, Some(row)) => Self::Buffer(Buffer::new(device, row.element().clone(), row.len())?),
             _ => self.clone(),
         };
@@ -112,8 +127,7 @@ impl Operand {
     pub fn shadow(&self, device: &Device) -> Result<Self> {
         match (self, self.row()) {
             (Self::Image(image), _) => {
-                let shape: Vec<_> = image.size().iter().rev().map(|&extent| extent as usize).collect();
-                Array::new(device, Layout::array(Scalar::F32, 4), &shape).map(Self::Array)
+                Buffer::new(device, Layout::array(Scalar::F32, 4), image.all_pixels() as usize).map(Self::Buffer)
             }
             (_, Some(row)) => Buffer::new(device, row.element().clone(), row.len()).map(Self::Buffer),
             _ => Ok(self.clone()),
@@ -127,6 +141,11 @@ impl Operand {
             _ => Err(Error::Internal("the tape took an image or a value for an array".into())),
         }
     }
+}
+
+/// The part of a shadow that belongs to all the levels of an image.
+pub fn levels_in(image: &Image, shadow: &Buffer) -> Result<Buffer> {
+    shadow.slice(image.start() as usize..)?.slice(..image.all_pixels() as usize)
 }
 
 /// For each of some memories, another that is like it. It keeps both alive.
