@@ -16,7 +16,6 @@ mod lanes;
 mod memory;
 mod native;
 mod nvrtc;
-mod proof;
 mod shader;
 mod source;
 mod staging;

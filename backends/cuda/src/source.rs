@@ -7,9 +7,11 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 use umbel_backend::Result;
-use umbel_ir::{ArgumentLayout, Id, InstKind, Kernel, Scalar};
+use umbel_ir::{
+    ArgumentLayout, Id, InstKind, Kernel, Scalar,
+    proof::{self, Proof, Proved},
+};
 
-use crate::proof::{self, Proof, Proved};
 use place::Memory;
 use text::{Text, identifier};
 
@@ -85,7 +87,7 @@ pub(crate) fn generate(kernel: &Kernel) -> Result<Source> {
     let (survey, observes_blocks) = (Survey::of(kernel), kernel.observes_blocks());
     let fixed_block = kernel.options.block_size.filter(|_| observes_blocks);
     let has_proved_entry = survey.instructions <= LARGEST_PROVED;
-    let proved = if has_proved_entry { proof::prove(kernel) } else { Proved::default() };
+    let proved = if has_proved_entry { proof::prove(kernel, WARP_SIZE) } else { Proved::default() };
     let memory = Memory::new(kernel, survey.has_barrier);
     let flat_axes = [0, 1, 2].map(|axis| !survey.axes[axis] && fixed_block.is_none_or(|block| block[axis] == 1));
     let name = format!("umbel_{}", identifier(kernel.name()));

@@ -9,10 +9,10 @@ use wgpu::{Features, TextureFormatFeatureFlags, TextureUsages};
 
 use crate::{
     abilities::{Abilities, StandIn},
-    compile::{self, Program},
+    compile::{self, Variants},
     gpu::Gpu,
     resource::{Buffer, IMAGE_USAGES, Image, texture_format},
-    run::{Pipeline, Queue, Shader, Stream},
+    run::{Pipeline, Queue, Shader, Shaders, Stream},
     swapchain::Swapchain,
 };
 
@@ -118,27 +118,29 @@ impl backend::Device for Device {
 
     fn compile(&self, kernel: &Kernel, with_listings: bool) -> Result<Compiled> {
         let gpu = self.gpu();
-        let (mut program, listings) = compile::compile(kernel, &gpu.abilities, with_listings)?;
+        let (mut variants, listings) = compile::compile(kernel, &gpu.abilities, with_listings)?;
         if !gpu.abilities.has(Features::PIPELINE_CACHE) {
-            return Ok(Compiled { code: program.to_bytes()?, listings });
+            return Ok(Compiled { code: variants.to_bytes()?, listings });
         }
         // SAFETY: the program was just compiled for this device and these parameters.
-        let pipeline = unsafe { Pipeline::new(gpu, &program, kernel.name(), &kernel.params) }?;
-        program.pipeline_cache = pipeline.cache_data();
-        let code = program.to_bytes()?;
+        let pipeline = unsafe { Pipeline::new(gpu, &variants.usual, kernel.name(), &kernel.params) }?;
+        variants.usual.pipeline_cache = pipeline.cache_data();
+        let code = variants.to_bytes()?;
         *self.fresh.lock() = Some((code.clone(), pipeline));
         Ok(Compiled { code, listings })
     }
 
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn backend::Shader>> {
-        let program = Program::from_bytes(code)?;
+        let Variants { usual, fallback } = Variants::from_bytes(code)?;
         let fresh = self.fresh.lock().take_if(|(fresh, _)| fresh == code);
         let pipeline = match fresh {
             Some((_, pipeline)) => pipeline,
             // SAFETY: the caller vouches for the code.
-            None => unsafe { Pipeline::new(self.gpu(), &program, &source.name, &source.params) }?,
+            None => unsafe { Pipeline::new(self.gpu(), &usual, &source.name, &source.params) }?,
         };
-        Ok(Arc::new(Shader::new(self.gpu(), self.queue.bind_groups(), pipeline, program, source)?))
+        let usual = Shader::new(self.gpu(), self.queue.bind_groups(), pipeline, usual, source)?;
+        // SAFETY: the caller vouches for the code.
+        Ok(Arc::new(unsafe { Shaders::new(usual, fallback) }))
     }
 
     fn create_swapchain(&self, window: Arc<dyn backend::Window>) -> Result<Option<Box<dyn backend::Swapchain>>> {

@@ -35,6 +35,7 @@ mod layout;
 mod message;
 mod op;
 pub mod passes;
+pub mod proof;
 mod scalar;
 mod slot;
 mod target;

@@ -16,7 +16,7 @@
 
 use rustc_hash::FxHashMap;
 use umbel_backend::{Error, Result};
-use umbel_ir::{Exit, FaultKind, Id, Inst, InstKind, Kernel, Label, Region, Scalar, Value, Var};
+use umbel_ir::{Exit, FaultKind, Id, Inst, InstKind, Kernel, Label, Region, Scalar, Value, Var, proof::Proved};
 
 use super::{
     AXES, WARP_SIZE,
@@ -24,7 +24,6 @@ use super::{
     place::Memory,
     text::Text,
 };
-use crate::proof::Proved;
 
 /// Whether the code that was written can record a fault.
 #[derive(Default)]

@@ -21,6 +21,15 @@ pub(super) fn listings(kernel: &Kernel, translation: &Translation, abilities: &A
     Ok(listings)
 }
 
+/// The name of a listing of the shader that leaves out proved checks.
+pub(super) fn when_proved(name: &str) -> &'static str {
+    match name {
+        "metal" => "proved.metal",
+        "hlsl" => "proved.hlsl",
+        _ => "proved.ir",
+    }
+}
+
 fn metal(Translation { module, info, .. }: &Translation) -> Result<String> {
     let mut resources =
         msl::EntryPointResources { immediates_buffer: Some(0), sizes_buffer: Some(1), ..Default::default() };

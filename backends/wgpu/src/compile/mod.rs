@@ -1,4 +1,4 @@
-//! From a lowered kernel to a [`Program`]. [`compile`] is the list of steps.
+//! From a lowered kernel to its [`Variants`]. [`program`] is the list of steps.
 
 mod entry;
 mod listings;
@@ -11,24 +11,34 @@ mod translate;
 use std::collections::BTreeSet;
 
 use umbel_backend::{Error, Result};
-use umbel_ir::{Inst, InstKind, Kernel, Param, ParamId, ParamKind, Region, Scalar, passes};
+use umbel_ir::{Inst, InstKind, Kernel, Param, ParamId, ParamKind, Region, Scalar, passes, proof};
 use wgpu::Features;
 
 pub(crate) use self::{
     entry::{FaultRecord, Frame, Launch},
-    program::{Code, Program, Slot},
+    program::{Code, Program, Slot, Variants},
     translate::{ENTRY_POINT, translate},
 };
 use crate::abilities::Abilities;
 
 type Listings = Vec<(&'static str, String)>;
 
-pub(crate) fn compile(lowered: &Kernel, abilities: &Abilities, with_listings: bool) -> Result<(Program, Listings)> {
+pub(crate) fn compile(lowered: &Kernel, abilities: &Abilities, with_listings: bool) -> Result<(Variants, Listings)> {
     refuse_missing_features(lowered, abilities)?;
     if abilities.dialect == wgpu::Backend::Metal {
         refuse_rereading(lowered, &lowered.main.body, &mut BTreeSet::new())?;
     }
-    let mut kernel = lowered.clone();
+    let proved = proof::prove(lowered, abilities.warp_sizes[1]);
+    let (checked, mut listings) = program(lowered.clone(), abilities, with_listings)?;
+    let Some(lighter) = proved.apply(lowered) else {
+        return Ok((Variants { usual: checked, fallback: None }, listings));
+    };
+    let (usual, more) = program(lighter, abilities, with_listings)?;
+    listings.extend(more.into_iter().map(|(name, text)| (listings::when_proved(name), text)));
+    Ok((Variants { usual, fallback: Some((proved.proof, checked)) }, listings))
+}
+
+pub(crate) fn program(mut kernel: Kernel, abilities: &Abilities, with_listings: bool) -> Result<(Program, Listings)> {
     let mut entry = entry::Entry::new(&mut kernel, &abilities.limits);
     if !kernel.options.fast_math {
         loose_floats::hide_from_fast_math(&mut kernel.main, entry.launch, abilities.float_controls.is_some());

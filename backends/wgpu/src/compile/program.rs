@@ -2,10 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 use umbel_backend::{Error, Result};
+use umbel_ir::proof::Proof;
+
+/// A kernel's shaders.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Variants {
+    /// Leaves out the checks that the proof settles, if there is one.
+    pub usual: Program,
+    /// What a dispatch must meet for that, and the shader for one that does not.
+    pub fallback: Option<(Proof, Program)>,
+}
 
 /// A shader, and how to run it. Its one bind group has the slots, then the tables if there are any, then the argument
 /// block unless that goes in immediates.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Program {
     /// The threads of a block, on the dispatch's axes.
     pub block: [u32; 3],
@@ -23,7 +33,7 @@ pub(crate) struct Program {
 }
 
 /// One binding.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Slot {
     /// The parameters that share it. The fault record comes after the kernel's own.
     pub members: Vec<u32>,
@@ -32,14 +42,14 @@ pub(crate) struct Slot {
     pub writes: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Code {
     SpirV(Vec<u32>),
     /// The text of a kernel that is ready to [translate](super::translate).
     Ir(String),
 }
 
-impl Program {
+impl Variants {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         postcard::to_stdvec(self).map_err(|error| Error::Internal(format!("cannot encode a shader: {error}")))
     }

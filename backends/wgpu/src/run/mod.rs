@@ -4,6 +4,7 @@ mod batch;
 pub(crate) mod bind_groups;
 mod queue;
 mod shader;
+mod shaders;
 mod staging;
 mod stream;
 mod transfers;
@@ -11,5 +12,6 @@ mod transfers;
 pub(crate) use self::{
     queue::Queue,
     shader::{Pipeline, Shader},
+    shaders::Shaders,
     stream::Stream,
 };

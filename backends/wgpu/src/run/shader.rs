@@ -158,12 +158,6 @@ pub(super) struct Sites {
     pub checks: Vec<(u32, u32)>,
 }
 
-impl umbel_backend::Shader for Shader {
-    fn source(&self) -> &Arc<ShaderSource> {
-        &self.sites.source
-    }
-}
-
 /// A dispatch whose bind group and arguments are ready.
 pub(super) struct Prepared<'a> {
     shader: &'a Shader,

@@ -14,7 +14,7 @@ use umbel_ir::{FaultKind, Site};
 use wgpu::{BufferUsages, TextureUsages};
 
 use super::{
-    Queue, Shader,
+    Queue, Shaders,
     batch::{Step, WIDEST_PASS},
     queue::Recorder,
     shader::{Bound, Sites},
@@ -113,7 +113,7 @@ impl Stream {
     }
 
     fn dispatch(&self, state: &mut State, queue: &Recorder<'_>, dispatch: &Dispatch<'_>, layer: u32) -> Result<()> {
-        let shader: &Shader = own(&**dispatch.shader)?;
+        let shader = own::<Shaders>(&**dispatch.shader)?.choose(&self.queue, dispatch)?;
         let mut bindings = dispatch.bindings.iter().map(bound).collect::<Result<SmallVec<[_; 8]>>>()?;
         if !shader.sites.checks.is_empty() {
             let (record, turn) = (state.ranks.next_record(layer as usize), state.suspects.len());

@@ -14,7 +14,7 @@ use super::{
     staging::PIECE,
 };
 use crate::{
-    compile::compile,
+    compile,
     resource::{Buffer, Image},
 };
 
@@ -256,7 +256,7 @@ impl Recorder<'_> {
         let (gpu, groups) = (self.gpu(), self.bind_groups());
         let kernel: Kernel =
             MERGE.parse().map_err(|error| Error::Internal(format!("cannot read a shader: {error}")))?;
-        let (program, _) = compile(&kernel, &gpu.abilities, false)?;
+        let (program, _) = compile::program(kernel.clone(), &gpu.abilities, false)?;
         // SAFETY: the program was just compiled for this device and these parameters.
         let pipeline = unsafe { Pipeline::new(gpu, &program, kernel.name(), &kernel.params) }?;
         let source = ShaderSource {

@@ -10,7 +10,8 @@ use std::ptr;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use umbel_ir::{
+
+use crate::{
     ArgumentLayout, Constant, Descriptor, Exit, Id, Inst, InstKind, Kernel, Op, ParamKind, Place, Region, Root, Scalar,
     Value, Var,
 };
@@ -109,13 +110,14 @@ enum Step {
 
 /// What must be true of a dispatch.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Proof {
+pub struct Proof {
     steps: Vec<Step>,
     /// Each holds for all values of its two steps.
     claims: Vec<(u32, Relation, u32)>,
 }
 
 impl Proof {
+    /// Whether it is true of a dispatch of this size, with this argument block.
     pub fn holds(&self, size: [u32; 3], arguments: &[u8]) -> bool {
         let mut intervals = SmallVec::<[Interval; 64]>::with_capacity(self.steps.len());
         let point = |value| Some((value, value));
@@ -144,7 +146,8 @@ impl Proof {
 
 /// A kernel's proof, and what follows wherever it holds.
 #[derive(Default)]
-pub(crate) struct Proved {
+pub struct Proved {
+    /// What the host must find true.
     pub proof: Proof,
     settled: FxHashSet<*const Inst>,
 }
@@ -154,11 +157,38 @@ impl Proved {
     pub fn settles(&self, inst: &Inst) -> bool {
         self.settled.contains(&ptr::from_ref(inst))
     }
+
+    /// The kernel that this is the proof of, without what it settles; `None` if that leaves every check in place.
+    pub fn apply(&self, kernel: &Kernel) -> Option<Kernel> {
+        let mut gains = false;
+        kernel.main.body.for_each_inst(&mut |inst| gains |= inst.results.is_empty() && self.settles(inst));
+        let mut lighter = gains.then(|| kernel.clone())?;
+        self.strip(&kernel.main.body, &mut lighter.main.body);
+        Some(lighter)
+    }
+
+    fn strip(&self, original: &Region, copy: &mut Region) {
+        let mut originals = original.insts.iter();
+        copy.insts.retain_mut(|inst| {
+            let Some(original) = originals.next() else { return true };
+            original
+                .kind
+                .regions()
+                .zip(inst.kind.regions_mut())
+                .for_each(|(original, copy)| self.strip(original, copy));
+            if self.settles(original) {
+                inst.kind = InstKind::Op(Op::Add, [0u32.into(); 2].into_iter().collect());
+            }
+            !self.settles(original) || !inst.results.is_empty()
+        });
+    }
 }
 
-pub(crate) fn prove(kernel: &Kernel) -> Proved {
+/// Finds what can be settled of a lowered kernel, on a device whose warps have at most `lanes`.
+pub fn prove(kernel: &Kernel, lanes: u32) -> Proved {
     let mut prover = Prover {
         kernel,
+        lanes,
         offsets: ArgumentLayout::of(&kernel.params).offsets,
         definitions: vec![None; kernel.main.var_count as usize],
         facts: Vec::new(),
@@ -189,6 +219,7 @@ type Fact = (Value, Relation, Value);
 
 struct Prover<'k> {
     kernel: &'k Kernel,
+    lanes: u32,
     offsets: Vec<u32>,
     /// The instruction that has each variable as a result or as its counter.
     definitions: Vec<Option<&'k Inst>>,
@@ -372,7 +403,7 @@ impl<'k> Prover<'k> {
                     (self.apply(Operation::Given(Relation::Below), any, size), self.fixed(block, block));
                 self.apply(Operation::Div, thread, block)
             }
-            InstKind::Id(Id::Lane) => self.fixed(0, i128::from(crate::source::WARP_SIZE) - 1),
+            InstKind::Id(Id::Lane) => self.fixed(0, i128::from(self.lanes) - 1),
             InstKind::Load(place) if place.indices.is_empty() => {
                 let Root::Argument(param) = place.root else { return None };
                 self.step(Step::Argument(self.offsets[param.index()] + place.offset, var.ty as u8), true, true)
