@@ -46,9 +46,9 @@ impl Compiler for Typical {
     }
 
     fn stages(&self, kernel: &Kernel, _wanted: Option<&str>) -> Result<Vec<Stage>> {
-        let (program, listings) = compile::compile(kernel, &self.abilities, true)?;
+        let (variants, listings) = compile::compile(kernel, &self.abilities, true)?;
         let mut stages: Vec<_> = listings.into_iter().map(|(name, text)| Stage::new(name, text)).collect();
-        if let Code::SpirV(words) = program.code {
+        if let Code::SpirV(words) = variants.usual.code {
             stages.push(Stage::new("spv", bytemuck::cast_slice::<u32, u8>(&words)));
         }
         Ok(stages)

@@ -33,7 +33,9 @@ impl Camera {
 
     /// The picture's right, down and forward directions, as columns.
     pub fn axes(&self) -> Mat3 {
-        Mat3::from_rotation_y(self.yaw) * Mat3::from_rotation_x(-self.pitch) * Mat3::from_diagonal(Vec3::new(1.0, -1.0, -1.0))
+        Mat3::from_rotation_y(self.yaw)
+            * Mat3::from_rotation_x(-self.pitch)
+            * Mat3::from_diagonal(Vec3::new(1.0, -1.0, -1.0))
     }
 
     /// Follows the mouse: the left button orbits, the right or the middle one pans, and the wheel zooms.

@@ -93,7 +93,9 @@ impl Input {
                 self.clicked.insert(button);
             }
             WindowEvent::MouseInput { button, .. } => _ = self.buttons.remove(&button),
-            WindowEvent::KeyboardInput { event: KeyEvent { physical_key: PhysicalKey::Code(key), state, .. }, .. } => {
+            WindowEvent::KeyboardInput {
+                event: KeyEvent { physical_key: PhysicalKey::Code(key), state, .. }, ..
+            } => {
                 if !state.is_pressed() {
                     self.keys.remove(&key);
                 } else if self.keys.insert(key) {

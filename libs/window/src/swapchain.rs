@@ -23,7 +23,9 @@ pub(crate) fn check_size([width, height]: [u32; 2]) -> Result<()> {
     const LONGEST_SIDE: u32 = 1 << 14;
     match width.max(height) {
         ..=LONGEST_SIDE => Ok(()),
-        _ => Err(Error::Invalid(format!("a side may have up to {LONGEST_SIDE} pixels, but the size is {width} by {height}"))),
+        _ => Err(Error::Invalid(format!(
+            "a side may have up to {LONGEST_SIDE} pixels, but the size is {width} by {height}"
+        ))),
     }
 }
 
@@ -41,7 +43,8 @@ fn pack(image: &Image2d<Float4>, is_linear: Bool, is_grey: Bool, pitch: UInt, pi
         let corner = (source - 0.5).max(0.0);
         let (low, blend) = (corner.cast::<u32>(), corner.fract());
         let high = (low + 1).min(image.size() - 1);
-        let row = |y: UInt| image.read([low.x, y]).xyz().saturate().lerp(image.read([high.x, y]).xyz().saturate(), blend.x);
+        let row =
+            |y: UInt| image.read([low.x, y]).xyz().saturate().lerp(image.read([high.x, y]).xyz().saturate(), blend.x);
         colour = row(low.y).lerp(row(high.y), blend.y);
         if is_linear {
             colour = to_srgb(colour);

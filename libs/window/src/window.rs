@@ -71,7 +71,9 @@ impl Desktop {
                 "another thread, or the program itself, has started winit's event loop; give a `Swapchain` a window of that",
             )),
             // Its text starts with a line of winit's source.
-            Ok(Err(error)) => Err(cannot_open(error.to_string().split_once(": ").map_or(error.to_string(), |(_, why)| why.into()))),
+            Ok(Err(error)) => {
+                Err(cannot_open(error.to_string().split_once(": ").map_or(error.to_string(), |(_, why)| why.into())))
+            }
             Err(payload) => {
                 let text = payload.downcast_ref::<String>().map(String::as_str);
                 Err(cannot_open(text.or(payload.downcast_ref().copied()).unwrap_or("winit could not start")))
@@ -80,7 +82,9 @@ impl Desktop {
     }
 
     fn with<R>(work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        DESKTOP.with_borrow_mut(|desktop| work(desktop.get_or_insert_with(Self::connect).as_mut().map_err(|error| error.clone())?))
+        DESKTOP.with_borrow_mut(|desktop| {
+            work(desktop.get_or_insert_with(Self::connect).as_mut().map_err(|error| error.clone())?)
+        })
     }
 
     fn pump(&mut self) {

@@ -35,7 +35,9 @@ fn spread(positions: &mut Array2<Vec3>, velocities: &mut Array2<Vec3>, colours: 
 #[callable]
 fn normal(positions: &Array2<Vec3>, at: UInt2) -> Float3 {
     let (low, high) = (at.max(1u32) - 1, (at + 1).min(positions.shape() - 1));
-    (positions[[at.x, high.y]] - positions[[at.x, low.y]]).cross(positions[[high.x, at.y]] - positions[[low.x, at.y]]).normalize()
+    (positions[[at.x, high.y]] - positions[[at.x, low.y]])
+        .cross(positions[[high.x, at.y]] - positions[[low.x, at.y]])
+        .normalize()
 }
 
 /// The springs are as stiff as a step of `dt` allows.

@@ -72,7 +72,8 @@ impl Show {
         } else {
             let title = format!("{title} on {}", device.info().id);
             let opened = Window::new(&device, &title, [options.size[0], options.size[1]]);
-            window = Some(opened.map_err(|error| format!("{error}\nTo write pictures, pass --frames N --output DIR."))?);
+            window =
+                Some(opened.map_err(|error| format!("{error}\nTo write pictures, pass --frames N --output DIR."))?);
         }
         Ok(Self { device, input: Input::default(), options, window, canvas: None, progress, frame: 0, paused: false })
     }
@@ -91,7 +92,9 @@ impl Show {
     pub fn advance(&mut self, mut step: impl FnMut(&Self) -> umbel::Result<()>) -> Result<bool> {
         let left = self.options.frames.map_or(u64::MAX, |frames| frames - self.frame);
         if let Some(window) = &mut self.window {
-            let Some(input) = window.update()?.filter(|input| !input.was_pressed(KeyCode::Escape)) else { return Ok(false) };
+            let Some(input) = window.update()?.filter(|input| !input.was_pressed(KeyCode::Escape)) else {
+                return Ok(false);
+            };
             self.paused ^= input.was_pressed(KeyCode::Space);
             self.input = input;
         }
@@ -147,8 +150,12 @@ impl Show {
     pub fn save_particles(&self, positions: &Buffer<Vec3>) -> Result {
         let Some(path) = self.path("ply") else { return Ok(()) };
         let properties = "property float x\nproperty float y\nproperty float z";
-        let header = format!("ply\nformat binary_little_endian 1.0\nelement vertex {}\n{properties}\nend_header\n", positions.len());
-        let (contents, partial) = ([header.into_bytes(), positions.as_raw().to_bytes()?].concat(), path.with_extension("partial"));
+        let header = format!(
+            "ply\nformat binary_little_endian 1.0\nelement vertex {}\n{properties}\nend_header\n",
+            positions.len()
+        );
+        let (contents, partial) =
+            ([header.into_bytes(), positions.as_raw().to_bytes()?].concat(), path.with_extension("partial"));
         let written = fs::write(&partial, contents).and_then(|()| fs::rename(&partial, &path));
         written.map_err(|error| {
             fs::remove_file(&partial).ok();

@@ -73,7 +73,10 @@ fn sharpen(time: Float, stir: Float4, air: &Array2<Air>, carried: &Array2<Air>, 
     let (here, flow) = (at.cast::<f32>(), flow(air, at));
     let ([_, least, greatest], back) = (sample(air, here - flow), sample(carried, here + flow)[0]);
     let (old, rough) = (air[at.yx()], carried[at.yx()]);
-    let mut new = AirExpr { velocity: rough.velocity + 0.5 * (old.velocity - back.velocity), smoke: rough.smoke + 0.5 * (old.smoke - back.smoke) };
+    let mut new = AirExpr {
+        velocity: rough.velocity + 0.5 * (old.velocity - back.velocity),
+        smoke: rough.smoke + 0.5 * (old.smoke - back.smoke),
+    };
     new = new.greatest(least).least(greatest);
 
     let (position, per_frame) = (here / rows, rows * show::FRAME_TIME);
@@ -85,7 +88,10 @@ fn sharpen(time: Float, stir: Float4, air: &Array2<Air>, carried: &Array2<Air>, 
     new.velocity += stir.zw() * rows * (1.0 - position.distance(stir.xy()).smoothstep(0.0, 0.08));
     new.velocity.y -= 0.25 * new.smoke.element_sum() * per_frame * show::FRAME_TIME;
     // The sides and the floor are walls.
-    next[at.yx()] = AirExpr { velocity: float2(select(at.x == 0, 0.0, new.velocity.x), new.velocity.y) * 0.999, smoke: new.smoke * 0.996 };
+    next[at.yx()] = AirExpr {
+        velocity: float2(select(at.x == 0, 0.0, new.velocity.x), new.velocity.y) * 0.999,
+        smoke: new.smoke * 0.996,
+    };
 }
 
 #[kernel]
@@ -106,7 +112,8 @@ fn pressure_at(pressure: &Array2<f32>, at: Int2) -> Float {
 #[kernel(fast_math)]
 fn relax(colour: Int, divergence: &Array2<f32>, pressure: &Array2<f32>, next: &mut Array2<f32>) {
     let at = own_cell();
-    let around: Float = IVec2::AXES.into_iter().map(|step| pressure_at(pressure, at + step) + pressure_at(pressure, at - step)).sum();
+    let around: Float =
+        IVec2::AXES.into_iter().map(|step| pressure_at(pressure, at + step) + pressure_at(pressure, at - step)).sum();
     let (old, balanced) = (pressure[at.yx()], 0.25 * (around - divergence[at.yx()]));
     next[at.yx()] = select(at.element_sum() & 1 == colour, old.lerp(balanced, 1.9), old);
 }
@@ -115,7 +122,8 @@ fn relax(colour: Int, divergence: &Array2<f32>, pressure: &Array2<f32>, next: &m
 fn project(pressure: &Array2<f32>, pushed: &Array2<Air>, air: &mut Array2<Air>) {
     let at = own_cell();
     let before = float2(pressure_at(pressure, at - IVec2::X), pressure_at(pressure, at - IVec2::Y));
-    air[at.yx()] = AirExpr { velocity: pushed[at.yx()].velocity + before - pressure[at.yx()], smoke: pushed[at.yx()].smoke };
+    air[at.yx()] =
+        AirExpr { velocity: pushed[at.yx()].velocity + before - pressure[at.yx()], smoke: pushed[at.yx()].smoke };
 }
 
 /// The smoke glows, and is a little brighter where it faces the top left.
@@ -135,11 +143,13 @@ fn main() -> std::process::ExitCode {
         let shape = [show.detail(320) as usize, show.detail(512) as usize];
         let (air, carried, pushed) = (device.array(shape)?, device.array(shape)?, device.array(shape)?);
         let (divergence, pressures) = (device.array(shape)?, [device.array(shape)?, device.array(shape)?]);
-        let (carry, sharpen, find_divergence) = (device.compile(carry)?, device.compile(sharpen)?, device.compile(find_divergence)?);
+        let (carry, sharpen, find_divergence) =
+            (device.compile(carry)?, device.compile(sharpen)?, device.compile(find_divergence)?);
         let (relax, project, draw) = (device.compile(relax)?, device.compile(project)?, device.compile(draw)?);
 
         let frame = |show: &show::Show| {
-            let (input, to_picture) = (&show.input, Vec2::new(1.6, 1.0) / UVec2::from(show.size()).max(UVec2::ONE).as_vec2());
+            let (input, to_picture) =
+                (&show.input, Vec2::new(1.6, 1.0) / UVec2::from(show.size()).max(UVec2::ONE).as_vec2());
             let cursor = input.cursor().filter(|_| input.is_button_down(MouseButton::Left));
             let motion = (input.motion() * to_picture).clamp_length_max(0.02);
             let stir = cursor.map_or(Vec4::ZERO, |cursor| (cursor * to_picture, motion).into());

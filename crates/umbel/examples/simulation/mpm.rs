@@ -86,7 +86,8 @@ fn update_grid(dt: Float, grid: &mut Array3<Vec4>, velocities: &mut Array3<Vec3>
     let sum = grid[node];
     if sum.w > 0.0 {
         let mut velocity = sum.xyz() / sum.w - float3(0.0, 9.81 * dt, 0.0);
-        let blocked = node.cmple(BORDER) & velocity.cmplt(0.0) | (node + BORDER + 1).cmpge(grid.shape()) & velocity.cmpgt(0.0);
+        let blocked =
+            node.cmple(BORDER) & velocity.cmplt(0.0) | (node + BORDER + 1).cmpge(grid.shape()) & velocity.cmpgt(0.0);
         let lost = select(blocked, velocity, Float3::ZERO);
         velocity -= lost;
         velocities[node] = velocity * (1.0 - 0.5 * lost.length() / (velocity.length() + 1e-9)).max(0.0);
@@ -111,7 +112,10 @@ fn main() -> std::process::ExitCode {
     show::run("Snow and jelly", |mut show| {
         let (device, mut rng, cells) = (show.device.clone(), fastrand::Rng::with_seed(1), show.detail(56));
         let (mut positions, mut particles, mut colours) = (Vec::new(), Vec::new(), Vec::new());
-        let snowballs = [(Vec3::new(0.2, 0.42, 0.53), Vec3::new(2.0, 0.9, 0.0)), (Vec3::new(0.8, 0.46, 0.47), Vec3::new(-2.0, 0.7, 0.0))];
+        let snowballs = [
+            (Vec3::new(0.2, 0.42, 0.53), Vec3::new(2.0, 0.9, 0.0)),
+            (Vec3::new(0.8, 0.46, 0.47), Vec3::new(-2.0, 0.7, 0.0)),
+        ];
         // Eight particles to a cell, each at a random place in its eighth.
         let side = 2 * cells;
         for index in 0..side.pow(3) {
@@ -123,15 +127,28 @@ fn main() -> std::process::ExitCode {
             if in_ring || snowball.is_some() {
                 let (velocity, is_snow) = snowball.map_or((Vec3::ZERO, 0), |&(_, velocity)| (velocity, 1));
                 positions.push(position);
-                particles.push(Particle { velocity, affine: Mat3::ZERO, strain: Mat3::IDENTITY, packing: 1.0, is_snow });
+                particles.push(Particle {
+                    velocity,
+                    affine: Mat3::ZERO,
+                    strain: Mat3::IDENTITY,
+                    packing: 1.0,
+                    is_snow,
+                });
                 let jelly = Vec3::new(0.85, 0.03, 0.12).lerp(Vec3::new(0.95, 0.4, 0.02), 0.5 + from_ring.x / 0.46);
-                colours.push(if in_ring { jelly } else if velocity.x > 0.0 { Vec3::splat(0.95) } else { Vec3::new(0.3, 0.62, 0.95) });
+                colours.push(if in_ring {
+                    jelly
+                } else if velocity.x > 0.0 {
+                    Vec3::splat(0.95)
+                } else {
+                    Vec3::new(0.3, 0.62, 0.95)
+                });
             }
         }
         let (positions, particles) = (device.buffer_from(&positions)?, device.buffer_from(&particles)?);
         let (colours, shape) = (device.buffer_from(&colours)?, [(cells + 2 * BORDER + 1) as usize; 3]);
         let (grid, velocities) = (device.array(shape)?, device.array(shape)?);
-        let (scatter, update_grid, gather) = (device.compile(scatter)?, device.compile(update_grid)?, device.compile(gather)?);
+        let (scatter, update_grid, gather) =
+            (device.compile(scatter)?, device.compile(update_grid)?, device.compile(gather)?);
 
         // It runs at half speed. In one step, sound in packed snow crosses less than half a cell.
         let steps = cells * 2 / 5;

@@ -30,13 +30,15 @@ fn strongest([red, green, blue, _]: [u8; 4]) -> Option<char> {
 #[test]
 fn the_nearest_shape_covers_just_its_pixels() {
     let device = device();
-    let vertices = |vertices: &[[f32; 3]]| device.buffer_from(&vertices.iter().map(|&v| v.into()).collect::<Vec<Vec3>>()).unwrap();
+    let vertices =
+        |vertices: &[[f32; 3]]| device.buffer_from(&vertices.iter().map(|&v| v.into()).collect::<Vec<Vec3>>()).unwrap();
     let indices = |indices: &[u32]| device.buffer_from(indices).unwrap();
     let mut canvas = Canvas::new(&device).unwrap();
     (canvas.style.background, canvas.style.antialiasing) = (Vec3::ZERO, 1);
 
     // The square's diagonal goes through the middles of pixels. The sphere's outline has a radius of 16 * 3 / 4.
-    let square = vertices(&[[-20.0, -10.0, 0.0], [0.0, -10.0, 0.0], [0.0, 10.0, 0.0], [-20.0, 10.0, 0.0], [f32::NAN; 3]]);
+    let square =
+        vertices(&[[-20.0, -10.0, 0.0], [0.0, -10.0, 0.0], [0.0, 10.0, 0.0], [-20.0, 10.0, 0.0], [f32::NAN; 3]]);
     let mut drawing = canvas.begin(&camera(), SIZE).unwrap();
     drawing.mesh(&square, &indices(&[0, 1, 2, 0, 3, 2, 0, 1, 4]), None, Vec3::X).unwrap();
     drawing.points(&vertices(&[[0.0, 0.0, -34.0], [0.0, 0.0, 50.0], [f32::INFINITY; 3]]), 30.0, Vec3::Y).unwrap();
@@ -44,7 +46,8 @@ fn the_nearest_shape_covers_just_its_pixels() {
     drawing.lines(&ends, &indices(&[0, 1, 2, 3, 1, 1]), 2.0, Vec3::Z).unwrap();
     for (at, colour) in pixels(drawing) {
         let on_line = at.x < 7.0 && (at.y - 4.0).abs() < 1.0 || at.y < 0.0 && (at.x - 18.0).abs() < 1.0;
-        let layers = [(on_line, 'b'), ((at.x + 10.0).abs() < 10.0 && at.y.abs() < 10.0, 'r'), (at.length() < 12.0, 'g')];
+        let layers =
+            [(on_line, 'b'), ((at.x + 10.0).abs() < 10.0 && at.y.abs() < 10.0, 'r'), (at.length() < 12.0, 'g')];
         assert_eq!(strongest(colour), layers.into_iter().find(|layer| layer.0).map(|layer| layer.1), "at {at}");
     }
 

@@ -63,7 +63,8 @@ impl<'a> From<&'a Buffer<Vec3>> for Paint<'a> {
 }
 
 type LayFloor = (Uniform<Scene>, Write<Slice<u32>>, Write<Slice<Surface>>);
-type Light = (Uniform<Scene>, Uniform<u32>, Read<Slice<u32>>, Read<Slice<u32>>, Read<Slice<Surface>>, Write<Image2d<Float4>>);
+type Light =
+    (Uniform<Scene>, Uniform<u32>, Read<Slice<u32>>, Read<Slice<u32>>, Read<Slice<Surface>>, Write<Image2d<Float4>>);
 
 /// Draws points, lines and meshes straight from device buffers into an image, with shadows, on any device.
 pub struct Canvas {
@@ -123,7 +124,8 @@ impl Canvas {
         let len = fine.x as usize * fine.y as usize;
         if self.nearest.len() != len {
             let device = &self.device;
-            (self.nearest, self.owners, self.surfaces) = (device.buffer(len)?, device.buffer(len)?, device.buffer(len)?);
+            (self.nearest, self.owners, self.surfaces) =
+                (device.buffer(len)?, device.buffer(len)?, device.buffer(len)?);
         }
         if self.picture.size() != size {
             self.picture = self.device.image(Format::Rgba8Srgb, size)?;
@@ -158,7 +160,9 @@ pub struct Drawing<'a> {
 impl Drawing<'_> {
     /// Draws each position as a shaded sphere.
     pub fn points<'p>(&mut self, positions: &Buffer<Vec3>, radius: f32, paint: impl Into<Paint<'p>>) -> Result<()> {
-        require(radius >= 0.0 && radius.is_finite(), || format!("a radius must be finite and 0 or more, not {radius}"))?;
+        require(radius >= 0.0 && radius.is_finite(), || {
+            format!("a radius must be finite and 0 or more, not {radius}")
+        })?;
         self.draw::<Sphere>(positions, None, None, radius, paint.into())
     }
 
@@ -170,7 +174,9 @@ impl Drawing<'_> {
         width: f32,
         paint: impl Into<Paint<'p>>,
     ) -> Result<()> {
-        require((0.0..=WIDEST_LINE).contains(&width), || format!("a line is 0 to {WIDEST_LINE} pixels wide, not {width}"))?;
+        require((0.0..=WIDEST_LINE).contains(&width), || {
+            format!("a line is 0 to {WIDEST_LINE} pixels wide, not {width}")
+        })?;
         self.draw::<Line>(vertices, Some(indices), None, width * self.canvas.style.antialiasing as f32, paint.into())
     }
 
@@ -193,12 +199,15 @@ impl Drawing<'_> {
         size: f32,
         paint: Paint<'_>,
     ) -> Result<()> {
-        let Canvas { device, rasters, nearest, owners, surfaces, shadows, no_indices, no_vectors, .. } = &mut *self.canvas;
+        let Canvas { device, rasters, nearest, owners, surfaces, shadows, no_indices, no_vectors, .. } =
+            &mut *self.canvas;
         let (colour, colours) = match paint {
             Paint::Plain(colour) => (colour, None),
             Paint::PerVertex(colours) => (Vec3::ZERO, Some(colours)),
         };
-        for (name, len) in [("colours", colours), ("normals", normals)].map(|(name, given)| (name, given.map(Buffer::len))) {
+        for (name, len) in
+            [("colours", colours), ("normals", normals)].map(|(name, given)| (name, given.map(Buffer::len)))
+        {
             let len = len.unwrap_or(vertices.len());
             require(len == vertices.len(), || format!("there are {} vertices, but {len} {name}", vertices.len()))?;
         }

@@ -72,7 +72,9 @@ fn paint<S: Shape>(
     }
     let corners = corners_of::<S>(indices, owners[at] - 1);
     let hit = load::<S>(view, vertices, corners, size).0.hit(view, pixel);
-    let blend = |values: &Slice<Vec3>| Float3x3::from_cols(values[corners[0]], values[corners[1]], values[corners[2]]) * hit.weights;
+    let blend = |values: &Slice<Vec3>| {
+        Float3x3::from_cols(values[corners[0]], values[corners[1]], values[corners[2]]) * hit.weights
+    };
     let colour = if colours.is_empty() { colour } else { blend(colours) };
     let mut normal = hit.normal;
     if !normals.is_empty() {
@@ -87,7 +89,8 @@ fn paint<S: Shape>(
 type In<T> = Read<Slice<T>>;
 type Out<T> = Write<Slice<T>>;
 type Cover = (Uniform<View>, Uniform<f32>, Uniform<u32>, Uniform<bool>, In<Vec3>, In<u32>, Out<u32>, Out<u32>);
-type Paint = (Uniform<View>, Uniform<f32>, Uniform<Vec3>, In<Vec3>, In<u32>, In<Vec3>, In<Vec3>, Out<u32>, Out<Surface>);
+type Paint =
+    (Uniform<View>, Uniform<f32>, Uniform<Vec3>, In<Vec3>, In<u32>, In<Vec3>, In<Vec3>, Out<u32>, Out<Surface>);
 
 /// The kernels for one kind of shape.
 pub(super) struct Raster {

@@ -69,7 +69,8 @@ impl Shape for Sphere {
         let centre = corners[0];
         // However far away it is, it covers a pixel.
         let radius = size.max(0.75 * centre.z / view.focal);
-        let (low, high, front, back) = (centre.xy() - radius, centre.xy() + radius, centre.z - radius, centre.z + radius);
+        let (low, high, front, back) =
+            (centre.xy() - radius, centre.xy() + radius, centre.z - radius, centre.z + radius);
         let (low, high) = ((low / front).min(low / back), (high / front).max(high / back));
         (Self { centre, radius }, Footprint::between(view, low, high, valid & (front > view.near)))
     }
@@ -97,13 +98,15 @@ impl Shape for Line {
     fn new(view: ViewExpr, corners: [Float3; 3], size: Float, valid: Bool) -> (Self, Footprint) {
         let (a, b) = (corners[0], corners[1]);
         let crossing = (view.near - a.z) / (b.z - a.z);
-        let ends = [select(a.z < view.near, crossing, 0.0), select(b.z < view.near, crossing, 1.0)].map(|along: Float| {
-            let point = a.lerp(b, along);
-            view.project(point.xy() / point.z).extend(point.z.recip()).extend(along)
-        });
+        let ends =
+            [select(a.z < view.near, crossing, 0.0), select(b.z < view.near, crossing, 1.0)].map(|along: Float| {
+                let point = a.lerp(b, along);
+                view.project(point.xy() / point.z).extend(point.z.recip()).extend(along)
+            });
         let run = ends[1].xy() - ends[0].xy();
         let transposed = run.y.abs() > run.x.abs();
-        let [start, run, screen] = [ends[0].xy(), run, view.size.cast::<f32>()].map(|v: Float2| select(transposed, v.yx(), v));
+        let [start, run, screen] =
+            [ends[0].xy(), run, view.size.cast::<f32>()].map(|v: Float2| select(transposed, v.yx(), v));
         let first = (start.x.min(start.x + run.x) - 0.5).ceil().max(0.0);
         let end = (start.x.max(start.x + run.x) + 0.5).floor().min(screen.x);
         let slope = run.y / run.x;
@@ -156,6 +159,10 @@ impl Shape for Triangle {
         let ray = view.ray(pixel);
         let (weights, closeness) = (self.edges * ray, self.plane.dot(ray));
         let inside = weights.cmpge(0.0).all() & (closeness * view.near < 1.0);
-        Hit { closeness: select(inside, closeness, 0.0), weights: weights / weights.element_sum(), normal: -self.plane.normalize() }
+        Hit {
+            closeness: select(inside, closeness, 0.0),
+            weights: weights / weights.element_sum(),
+            normal: -self.plane.normalize(),
+        }
     }
 }

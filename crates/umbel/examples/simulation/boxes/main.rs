@@ -47,7 +47,11 @@ fn main() -> std::process::ExitCode {
         let throw = |world: &World, velocity: Vec3| {
             let (shape, body) = (world.crates.slice(boxes.len()..)?, world.bodies.slice(boxes.len()..)?);
             shape.fill(missile)?;
-            body.fill(umbel::physics::Body { velocity, angular_velocity: Vec3::new(-3.0, 1.0, 0.5), ..body.to_vec()?[0] })
+            body.fill(umbel::physics::Body {
+                velocity,
+                angular_velocity: Vec3::new(-3.0, 1.0, 0.5),
+                ..body.to_vec()?[0]
+            })
         };
         throw(&world, Vec3::new(1.7, 5.2, -9.0))?;
 
