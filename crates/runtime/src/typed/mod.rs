@@ -4,6 +4,8 @@ mod array;
 mod bindless;
 mod buffer;
 mod bytes;
+#[cfg(feature = "image-files")]
+mod exr_file;
 mod external;
 mod graph;
 mod image;

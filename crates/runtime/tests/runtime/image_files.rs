@@ -163,3 +163,58 @@ fn saving_over_a_file_keeps_its_links_and_permissions() {
     assert_eq!(load(&file).unwrap().size(), [3, 1]);
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+/// Two pixels in a row, of which only the second has data. Each channel holds its position in `names`, from 1.
+fn exr(path: &Path, names: &[&str]) {
+    use exr::prelude::{AnyChannel, AnyChannels, FlatSamples, Image, WritableImage};
+
+    let channel = |(name, value): (&&str, u8)| AnyChannel::new(*name, FlatSamples::F32(vec![value.into()]));
+    let mut image = Image::from_channels((1, 1), AnyChannels::sort(names.iter().zip(1..).map(channel).collect()));
+    image.attributes.display_window.position.0 = -1;
+    image.attributes.display_window.size.0 = 2;
+    image.write().to_file(path).unwrap();
+}
+
+#[test]
+fn grey_and_layered_exr_files_load() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("render.exr");
+    let cases: [(&[&str], _); 9] = [
+        (&["Y"], [1.0; 4]),
+        (&["A"], [1.0; 4]),
+        (&["A", "Y"], [2.0, 2.0, 2.0, 1.0]),
+        (&["depth.Z", "depth.A"], [1.0, 1.0, 1.0, 2.0]),
+        (&["G", "R"], [2.0, 1.0, 0.0, 1.0]),
+        (&["Z", "R", "G", "B", "A", "diffuse.R"], [2.0, 3.0, 4.0, 5.0]),
+        (&["left.red", "left.green", "left.blue"], [1.0, 2.0, 3.0, 1.0]),
+        (&["View.AO.R", "View.Combined.R", "View.Combined.G", "View.Combined.B"], [2.0, 3.0, 4.0, 1.0]),
+        (&["Z", "View.Combined.R", "View.Combined.G", "View.Combined.B"], [2.0, 3.0, 4.0, 1.0]),
+    ];
+    for (names, expected) in cases {
+        exr(&path, names);
+        let pixels = load(&path).unwrap().to_vec::<Vec4>().unwrap();
+        assert_eq!((pixels[0].truncate(), pixels[1].to_array()), (Vec3::ZERO, expected), "{names:?}");
+    }
+    for names in [&["X", "Y", "Z"][..], &["a.R", "a.G", "b.R", "b.G"]] {
+        exr(&path, names);
+        refused(load(&path), &["render.exr", names[1], "one flat layer"]);
+    }
+}
+
+#[test]
+fn a_jpeg_that_is_cut_short_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut bytes) = (folder.path().join("photo.jpg"), Vec::new());
+    let mut encoder = JpegEncoder::new(&mut bytes);
+    // No tags, and the two ends of a thumbnail.
+    encoder.set_exif_metadata(b"II*\0\x08\0\0\0\0\0\0\0\0\0\xff\xd8\xff\xd9".into()).unwrap();
+    let noise: Vec<u8> = (0..32 * 32).map(|n: u32| (n * n % 251) as u8).collect();
+    encoder.write_image(&noise, 32, 32, ExtendedColorType::L8).unwrap();
+    for len in [4, 30, bytes.len() / 2, bytes.len() - 10] {
+        fs::write(&path, &bytes[..len]).unwrap();
+        refused(load(&path), &["photo.jpg", "cut short"]);
+    }
+    // Telephones append a film.
+    fs::write(&path, [&bytes[..], b"ftypmp42\xff\xda"].concat()).unwrap();
+    assert_eq!(load(&path).unwrap().size(), [32, 32]);
+}
