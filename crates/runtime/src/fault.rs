@@ -124,6 +124,8 @@ fn hazard_deed(hazard: Hazard, params: &[Param]) -> String {
         Hazard::Race { place, touches: [touch, _] } => {
             let verb = ["read", "wrote", "atomically changed"][touch as usize];
             let memory = match place.and_then(|(param, index)| Some((params.get(param.index())?, index))) {
+                // An index in a pool would mean nothing to the user.
+                Some((Param { role: Role::Pool, .. }, _)) => "an element of a bindless buffer".into(),
                 Some((Param { name, kind: ParamKind::Buffer(_), .. }, index)) => format!("index {index} of `{name}`"),
                 Some((Param { name, .. }, _)) => format!("an element of `{name}`"),
                 None => "shared memory".into(),

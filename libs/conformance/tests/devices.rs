@@ -2,7 +2,12 @@
 //!
 //! `UMBEL_SEEDS=START..END` and `UMBEL_CASES=TEXT` replace each test's own choice of seeds and of cases.
 
-use std::{env, ops::Range, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env,
+    ops::Range,
+    sync::Arc,
+};
 
 use umbel_conformance::{
     Outcome, Summary,
@@ -10,6 +15,7 @@ use umbel_conformance::{
     run_suite,
 };
 use umbel_cpu::Cpu;
+use umbel_ir::{InstKind, Root, Scalar};
 use umbel_reference::ReferenceBackend;
 use umbel_runtime::{Config, Context, Device, Error};
 
@@ -100,5 +106,26 @@ fn random_programs_are_valid_and_repeatable() {
         let program = Program::generate(seed, &Features::default());
         umbel_ir::verify(program.kernel()).unwrap_or_else(|error| panic!("{error}\n{program}"));
         assert_eq!(program.kernel(), Program::generate(seed, &Features::default()).kernel());
+    }
+}
+
+#[test]
+fn random_programs_use_every_type_shared_memory_and_barriers() {
+    let mut programs = BTreeMap::<String, u32>::new();
+    for seed in 0..100 {
+        let (program, mut used) = (Program::generate(seed, &Features::default()), BTreeSet::new());
+        program.kernel().main.body.for_each_inst(&mut |inst| {
+            let is_shared = inst.kind.place().is_some_and(|place| matches!(place.root, Root::Shared(_)));
+            used.extend(match inst.kind {
+                InstKind::Op(..) => Some(inst.results[0].ty.name()),
+                InstKind::Barrier => Some("barrier"),
+                InstKind::Warp(..) => Some("warp"),
+                _ => is_shared.then_some("shared"),
+            });
+        });
+        used.into_iter().for_each(|name| *programs.entry(name.into()).or_default() += 1);
+    }
+    for name in Scalar::ALL.map(Scalar::name).into_iter().chain(["barrier", "warp", "shared"]) {
+        assert!(programs.get(name) >= Some(&5), "too few programs use `{name}`: {programs:?}");
     }
 }

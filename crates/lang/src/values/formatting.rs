@@ -92,6 +92,10 @@ fn hole<T: Primitive>(value: &Scalar<T>, style: &str, f: &mut Formatter<'_>) -> 
     spelling.extend(f.width().filter(|&width| width > 0).map(|width| width.to_string()));
     spelling.extend(f.precision().map(|precision| format!(".{precision}")));
     spelling.extend([style, "}"]);
+    // Before a `<`, `^` or `>` of the text, the brace of `{:}` would be read as a fill.
+    if spelling == "{:}" {
+        spelling = "{}".into();
+    }
     write_mark(f, format!("<device {}>", T::SCALAR), spelling, Some((value.0, address_of(value))))
 }
 

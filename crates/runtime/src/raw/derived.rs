@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use umbel_ir::{Kernel, Layout, ParamId, Role, passes};
+use umbel_ir::{Channel, InstKind, Kernel, Layout, ParamId, Role, passes};
 
 use super::{Element, Shader, shader::Program};
 use crate::{Device, Result, compile, error::require};
@@ -17,6 +17,8 @@ pub(super) enum Change {
     Sized(Layout),
     /// These pools take several bindings: the elements in each, and how many there are.
     Paged(Vec<(ParamId, u32, u32)>),
+    /// It prints nothing, but its panics keep their messages.
+    Silent,
 }
 
 impl Change {
@@ -27,6 +29,13 @@ impl Change {
                 pools
                     .iter()
                     .for_each(|&(pool, page_len, pages)| passes::split_pool(&mut kernel, pool, page_len, pages));
+            }
+            Self::Silent => {
+                let Kernel { functions, main, messages, .. } = &mut kernel;
+                let prints = |kind: &InstKind| matches!(kind, InstKind::Print(message, _) if messages[message.index()].channel != Channel::Panic);
+                for function in functions.iter_mut().chain([main]) {
+                    function.body.for_each_region_mut(&mut |region| region.insts.retain(|inst| !prints(&inst.kind)));
+                }
             }
         }
         kernel

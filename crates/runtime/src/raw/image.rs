@@ -110,6 +110,17 @@ impl Image {
         Self { memory: memory.clone(), start, ..self.clone() }
     }
 
+    /// The same view of another image, from `offset` bytes into that.
+    pub(super) fn moved_into(&self, other: &Self, offset: u64) -> Result<Self> {
+        let start = other.start + offset / u64::from(self.format().pixel_size());
+        let fits = match other.is_native() {
+            true => (self.shape, self.levels, offset) == (other.shape, 1, 0),
+            false => offset + self.span().size() <= other.span().size(),
+        };
+        require!(fits, "{self:?} cannot be a view of {other:?}");
+        Ok(Self { memory: other.memory.clone(), start, whole: other.whole, ..self.clone() })
+    }
+
     /// The same bytes with no sRGB curve. No device has native images with one.
     pub(super) fn without_curve(&self) -> Self {
         let is_curved = self.format() == Format::Rgba8Srgb && !self.is_native();

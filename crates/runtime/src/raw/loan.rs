@@ -58,9 +58,7 @@ impl Loan {
                 None => Buffer::from_bytes(device, element, memory.as_ref())?,
             }
         };
-        if !writable {
-            buffer.span().memory.usage.restrict(Permit::ReadOnly);
-        }
+        buffer.span().memory.usage.restrict(if writable { Permit::Lent } else { Permit::ReadOnly });
         Ok(Self { buffer, memory, writable, is_copy, has_ended: false })
     }
 

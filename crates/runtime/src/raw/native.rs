@@ -29,6 +29,8 @@ pub struct NativeResource {
 
 impl Span<'_> {
     fn native_handle(&self) -> Option<NativeResource> {
+        // Only a lost device refuses the copy, and the next call on it says so.
+        let _ = self.memory.device.0.mirrors.fetch(self.memory);
         Some(match self.binding() {
             Binding::Buffer(buffer, bytes) => {
                 NativeResource { handle: buffer.native_handle()?, offset: bytes.start, is_texture: false }

@@ -124,7 +124,7 @@ impl SavedKernel {
 
     /// The types of its parameters, as in `buffer [f32; 3], mut array 2 f32, u32`.
     pub fn signature(&self) -> String {
-        self.kernel.params.iter().map(umbel_ir::Param::declared_type).collect::<Vec<_>>().join(", ")
+        self.kernel.arguments().map(umbel_ir::Param::declared_type).collect::<Vec<_>>().join(", ")
     }
 
     /// The targets for which it has code that this build of Umbel can use.

@@ -63,6 +63,8 @@ struct Users {
 pub(crate) enum Permit {
     #[default]
     Any,
+    /// Anything, until its owner takes it back.
+    Lent,
     ReadOnly,
     /// Its owner has it back.
     Gone,

@@ -12,34 +12,41 @@ use crate::{Device, Result, SavedKernel, error::require, raw};
 
 /// A [`Parameter`](super::Parameter), or the tuple of those that a [`Shader`] takes.
 pub trait Signature {
-    /// Adds the parameters to the kernel that is being traced.
+    /// Adds its parameters in the IR, each with whether a kernel may write it.
     #[doc(hidden)]
-    fn declare();
+    fn expect(params: &mut Vec<(Param, bool)>) -> Result<()>;
+}
+
+fn add<T>(params: &mut Vec<(Param, bool)>, may_write: bool, declare: impl FnOnce() -> T) -> Result<()> {
+    let declared = trace(|| syntax::Settings::default().trace::<()>("signature", || drop(declare())))?;
+    params.extend(declared.kernel.params.into_iter().map(|param| (param, may_write)));
+    Ok(())
 }
 
 impl<T: Value> Signature for Uniform<T> {
-    fn declare() {
-        syntax::uniform::<T>("");
+    fn expect(params: &mut Vec<(Param, bool)>) -> Result<()> {
+        add(params, false, || syntax::uniform::<T>(""))
     }
 }
 
 impl<R: Resources> Signature for Read<R> {
-    fn declare() {
-        syntax::resource::<R>("", false);
+    fn expect(params: &mut Vec<(Param, bool)>) -> Result<()> {
+        add(params, false, || syntax::resource::<R>("", false))
     }
 }
 
 impl<R: Resources> Signature for Write<R> {
-    fn declare() {
-        syntax::resource::<R>("", true);
+    fn expect(params: &mut Vec<(Param, bool)>) -> Result<()> {
+        add(params, true, || syntax::resource::<R>("", true))
     }
 }
 
 macro_rules! tuples {
     ($($first:ident $($rest:ident)*)?) => {
         impl<$($first: Signature, $($rest: Signature),*)?> Signature for ($($first, $($rest),*)?) {
-            fn declare() {
-                $($first::declare(); $($rest::declare();)*)?
+            fn expect(_params: &mut Vec<(Param, bool)>) -> Result<()> {
+                $($first::expect(_params)?; $($rest::expect(_params)?;)*)?
+                Ok(())
             }
         }
         $(tuples!($($rest)*);)?
@@ -49,9 +56,11 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L M N O P);
 
 fn check<S: Signature>(kernel: &Kernel) -> Result<()> {
-    let expected = trace(|| syntax::Settings::default().trace::<()>("signature", S::declare))?.kernel.params;
-    let (name, params) = (kernel.name(), &kernel.params);
-    for (param, expected) in params.iter().zip(&expected) {
+    let (name, mut expected) = (kernel.name(), Vec::new());
+    S::expect(&mut expected)?;
+    for (param, (expected, may_write)) in kernel.arguments().zip(&mut expected) {
+        // A part of a group or of a structure of arrays is `mut` only if the kernel writes it.
+        expected.writable |= *may_write && param.writable && expected.is_resource();
         let (found, expected) = (param.declared_type(), expected.declared_type());
         require!(
             found == expected,
@@ -59,12 +68,13 @@ fn check<S: Signature>(kernel: &Kernel) -> Result<()> {
             param.name
         );
     }
-    let list = |params: &[Param]| params.iter().map(Param::declared_type).collect::<Vec<_>>().join(", ");
+    let found: Vec<_> = kernel.arguments().map(Param::declared_type).collect();
+    let expected: Vec<_> = expected.iter().map(|(param, _)| param.declared_type()).collect();
     require!(
-        params.len() == expected.len(),
+        found.len() == expected.len(),
         "kernel `{name}` takes ({}), but the program expects ({})",
-        list(params),
-        list(&expected)
+        found.join(", "),
+        expected.join(", ")
     );
     Ok(())
 }

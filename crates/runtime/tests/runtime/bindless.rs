@@ -105,3 +105,33 @@ fn the_text_form_keeps_roles_and_faults() {
     assert_eq!(again.params, kernel.params);
     assert_eq!(format!("{again:#}"), format!("{kernel:#}"));
 }
+
+#[test]
+fn the_hosts_memory_is_refused() {
+    let device = device();
+    let (slots, mut values) = (device.bindless_array(1).unwrap(), [1u32; 4]);
+    refused(device.with_slice(&values, |buffer| slots.set(0, buffer)), &["borrowed memory"]);
+    refused(device.with_slice_mut(&mut values, |buffer| slots.set(0, buffer)), &["borrowed memory"]);
+    refused(slots.set(0, &device.wrap_vec(vec![1u32; 4]).unwrap().slice(1..).unwrap()), &["borrowed memory"]);
+}
+
+#[test]
+fn asking_for_a_native_handle_brings_in_what_kernels_wrote() {
+    let device = device();
+    let (slots, values) = (device.bindless_array(1).unwrap(), device.buffer::<Vec3>(1).unwrap());
+    slots.set(0, &values).unwrap();
+    device.compile(bump).unwrap().dispatch(1, &slots, &device.buffer(1).unwrap()).unwrap();
+    let profiler = device.start_profile().unwrap();
+    values.native_handle();
+    assert_eq!(profiler.finish().unwrap().kernels().len(), 1, "there should be one copy");
+}
+
+#[test]
+fn a_race_names_no_index_of_the_pool() {
+    let device = crate::device_with(&[("validate", "true")]);
+    let slots = device.bindless_array(1).unwrap();
+    slots.set(0, &device.buffer::<u32>(1).unwrap()).unwrap();
+    let race = device.compile(kernel_fn!(|slots: &mut Bindless| slots.buffer::<u32>(0)[0] = dispatch_id().x));
+    race.unwrap().dispatch(2, &slots).unwrap();
+    refused(device.wait(), &["data race: it wrote an element of a bindless buffer"]);
+}

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, ops::Range};
 
 use umbel_lang::prelude::*;
-use umbel_runtime::{Graph, raw};
+use umbel_runtime::{Format, Graph, raw};
 
 use crate::{device, refused};
 
@@ -143,4 +143,20 @@ fn a_name_stays_text_in_a_drawing() {
     let shader = raw::Shader::new(&device, r#"kernel "a\"]; \\N\n&" main { }"#.parse().unwrap()).unwrap();
     let graph = device.record(|| shader.dispatch(device.default_stream(), [4, 2, 1], &[])).unwrap();
     assert!(graph.to_dot().unwrap().contains(r#"n0 [label="a\"]; \\N &amp;\n4 x 2 threads"];"#));
+}
+
+#[test]
+fn a_replaced_image_brings_its_levels_and_keeps_its_curve() {
+    let device = device();
+    let mipped = || device.image_with_levels::<Float, 2>(Format::R32Float, [2, 2], 2).unwrap();
+    let (recorded, new) = (mipped(), mipped());
+    new.write(&[1f32, 2.0, 3.0, 6.0]).unwrap();
+    device.record(|| recorded.generate_mips()).unwrap().replace(&recorded, &new).unwrap().run().unwrap();
+    assert_eq!([&recorded, &new].map(|image| image.level(1).unwrap().to_vec::<f32>().unwrap()), [[0.0], [3.0]]);
+
+    let [from, to, other] =
+        [0u8, 0, 128].map(|byte| device.image_from::<Float4>(Format::Rgba8Srgb, [1, 1], &[byte; 4]).unwrap());
+    let mut graph = device.record(|| to.copy_region([0; 2], &from, [0; 2], [1; 2])).unwrap();
+    graph.replace(&from, &other).unwrap().run().unwrap();
+    assert_eq!(to.to_vec::<u8>().unwrap(), [128; 4]);
 }

@@ -18,6 +18,7 @@ mod profiles;
 mod sanitizer;
 mod saved;
 mod streams;
+mod tapes;
 mod validation;
 
 use std::fmt::Debug;

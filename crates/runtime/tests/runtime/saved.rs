@@ -145,3 +145,33 @@ fn mutated_files_are_refused_or_load() {
     }
     assert!((20..1000).contains(&loaded), "{loaded}");
 }
+
+#[derive(Resources)]
+struct Scene {
+    weights: Slice<f32>,
+    totals: Slice<f32>,
+    gain: Float,
+}
+
+#[test]
+fn bindless_arrays_groups_and_structures_of_arrays_load() {
+    #[kernel]
+    fn gather(slots: &Bindless, scene: &mut Scene, points: &mut Soa<Vec2>) {
+        let i = dispatch_id().x;
+        points[i].y = slots.buffer::<f32>(i)[0];
+        scene.totals[i] = scene.weights[i] * scene.gain;
+    }
+    let device = device();
+    let saved = SavedKernel::from_bytes(&SavedKernel::new(gather).unwrap().to_bytes().unwrap()).unwrap();
+    assert_eq!(saved.signature(), "buffer [u32; 4] slots, buffer f32, mut buffer f32, f32, mut array 2 f32");
+    let gather = device.load::<(Read<Bindless>, Write<Scene>, Write<Soa<Vec2>>)>(&saved).unwrap();
+    let (slots, points) = (device.bindless_array(1).unwrap(), device.soa_buffer(1).unwrap());
+    let (weights, totals) = (device.buffer_from(&[3.0f32]).unwrap(), device.buffer(1).unwrap());
+    slots.set(0, &weights).unwrap();
+    gather.dispatch(1, &slots, SceneArguments { weights: &weights, totals: &totals, gain: 2.0 }, &points).unwrap();
+    assert_eq!((totals.to_vec().unwrap(), points.to_vec().unwrap()), (vec![6.0], vec![Vec2::new(0.0, 3.0)]));
+
+    refused(device.load::<(Read<Bindless>, Read<Scene>, Write<Soa<Vec2>>)>(&saved), &["`scene.totals`"]);
+    refused(device.load::<(Read<Bindless>, Write<Scene>, Read<Soa<Vec2>>)>(&saved), &["`points`"]);
+    refused(device.load::<(Read<Slice<UVec4>>, Write<Scene>, Write<Soa<Vec2>>)>(&saved), &["`slots`"]);
+}

@@ -73,6 +73,7 @@ formats! { s:
     ("{{{sum}}} {:width$.*} {HOSTILE} {HOSTILE:?} {}", 1, s.x, s.n + 1, sum = s.v.x + s.v.y, width = 7)
     ("{} {:.1} {:?} {} {:?}", s.v, s.m, (s.n, [s.x, s.x]), s.turn, s.charge)
     ("{:?}\n{:#?}", s, s)
+    ("<{}> {}^2 {}<{}}} {:?}>", s.n, s.x, s.byte, s.flag, s.n)
 }
 
 fn formats_are_rusts(device: &Device) -> Tested {

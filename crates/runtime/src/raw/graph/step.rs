@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 
 use crate::{
     Device, Error, Result, Stream,
-    error::require,
     raw::{Memory, Span, shader::Program, tape::Operand},
 };
 
@@ -53,10 +52,11 @@ impl Replacement {
     /// The same view of the new resource, if it is one of the recorded.
     fn apply(&self, view: &Operand) -> Result<Option<Operand>> {
         let Some(offset) = view.span().and_then(|span| self.offset_of(&span)) else { return Ok(None) };
+        if let (Operand::Image(view), Operand::Image(new)) = (view, &self.new) {
+            return view.moved_into(new, offset).map(|moved| Some(Operand::Image(moved)));
+        }
         let (Some(row), Some(new)) = (view.row(), self.new.row()) else {
-            let is_whole = view.size() == self.new.size() && view.row().is_none() && self.new.row().is_none();
-            require!(is_whole, "the graph uses a part of that resource, or another view of it; replace that instead");
-            return Ok(Some(self.new.clone()));
+            return Err(Error::Invalid("the graph uses another view of that resource; replace that instead".into()));
         };
         let (element, size) = (row.element(), u64::from(row.element().size()));
         if element != new.element() || !offset.is_multiple_of(size) {

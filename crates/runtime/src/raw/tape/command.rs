@@ -10,13 +10,15 @@ use super::{
 };
 use crate::{
     Device, Result,
-    raw::{Argument, Buffer, shader::Program},
+    raw::{Argument, Buffer, derived::Change, shader::Program},
 };
 
 #[derive(Clone)]
 pub struct Command {
     pub action: Action,
     pub operands: Vec<Operand>,
+    /// Whether it has run before, and so has printed what it had to.
+    is_repeat: bool,
 }
 
 #[derive(Clone)]
@@ -44,12 +46,18 @@ fn launch(
     size: [u32; 3],
     operands: &[Operand],
     more: &[Argument<'_>],
+    is_repeat: bool,
 ) -> Result<()> {
+    let silent = (is_repeat && program.prints).then(|| program.derive(device, Change::Silent)).transpose()?;
     let arguments: Vec<_> = operands.iter().map(Operand::argument).chain(more.iter().copied()).collect();
-    program.dispatch(device, device.default_stream(), size, &arguments)
+    silent.as_ref().unwrap_or(program).dispatch(device, device.default_stream(), size, &arguments)
 }
 
 impl Command {
+    pub fn new(action: Action, operands: Vec<Operand>) -> Self {
+        Self { action, operands, is_repeat: false }
+    }
+
     fn adjoint(&self) -> Option<&Adjoint> {
         if let Action::Dispatch { adjoint, .. } = &self.action { adjoint.as_deref() } else { None }
     }
@@ -94,15 +102,17 @@ impl Command {
         }
     }
 
-    /// The same command on the twins of its memory, where there are any.
+    /// The same command again, on the twins of its memory where there are any.
     pub fn on(&self, twins: &Twins) -> Result<Self> {
         let operands = self.operands.iter().map(|operand| twins.view(operand)).collect::<Result<_>>()?;
-        Ok(Self { action: self.action.clone(), operands })
+        Ok(Self { action: self.action.clone(), operands, is_repeat: true })
     }
 
     pub fn run(&self, device: &Device) -> Result<()> {
         match &self.action {
-            Action::Dispatch { program, size, .. } => launch(device, program, *size, &self.operands, &[]),
+            Action::Dispatch { program, size, .. } => {
+                launch(device, program, *size, &self.operands, &[], self.is_repeat)
+            }
             Action::Fill { value, .. } => self.operands[0].clone().into_array()?.fill(device.default_stream(), value),
         }
     }
@@ -127,21 +137,22 @@ impl Command {
             None => self.run(device).map(|()| None),
             Some((program, Some(words))) => {
                 let log = new_log(*words)?;
-                launch(device, program, *size, &self.operands, &[Argument::Buffer(&log)])?;
+                launch(device, program, *size, &self.operands, &[Argument::Buffer(&log)], self.is_repeat)?;
                 Ok(Some(log))
             }
             Some((program, None)) => {
                 let backups = targets.iter().map(|target| target.saved(device)).collect::<Result<Vec<_>>>()?;
+                let mut is_repeat = self.is_repeat;
                 loop {
                     let (log, needed, mut bytes) = (new_log(*room)?, Buffer::new(device, Scalar::U32, 1)?, [0; 4]);
                     let more =
                         [Argument::Buffer(&log), Argument::Value(&room.to_le_bytes()), Argument::Buffer(&needed)];
-                    launch(device, program, *size, &self.operands, &more)?;
+                    launch(device, program, *size, &self.operands, &more, is_repeat)?;
                     needed.read(&mut bytes)?;
                     if bytes == [0; 4] {
                         return Ok(Some(log));
                     }
-                    *room = u32::from_le_bytes(bytes);
+                    (*room, is_repeat) = (u32::from_le_bytes(bytes), true);
                     targets.iter().zip(&backups).try_for_each(|(target, backup)| target.restore(device, backup))?;
                 }
             }
@@ -166,7 +177,7 @@ impl Command {
                 let shadows = shadows.collect::<Result<Vec<_>>>()?;
                 let more: Vec<_> =
                     log.map(Argument::Buffer).into_iter().chain(shadows.iter().map(Operand::argument)).collect();
-                launch(device, &adjoint.program, *size, operands, &more)
+                launch(device, &adjoint.program, *size, operands, &more, false)
             }
             Action::Fill { value, is_varied: true } => {
                 shadows.view(&self.operands[0])?.into_array()?.fill(device.default_stream(), &vec![0; value.len()])

@@ -148,7 +148,7 @@ impl Tape {
     pub fn fill(&mut self, array: &Array, value: &[u8]) -> Result<()> {
         let target = Operand::Array(array.clone());
         let is_varied = self.is_varied(&target);
-        self.run(Command { action: Action::Fill { value: value.into(), is_varied }, operands: vec![target] })
+        self.run(Command::new(Action::Fill { value: value.into(), is_varied }, vec![target]))
     }
 
     /// Queues generating the mip levels of an image, so that their gradients reach the first.
@@ -205,7 +205,7 @@ impl Tape {
         let adjoint =
             varied.contains(&true).then(|| adjoints::of(&self.device, program, size, &operands, varied)).transpose()?;
         let room = self.log_room.get(&Arc::as_ptr(program).addr()).copied().unwrap_or(0);
-        self.run(Command { action: Action::Dispatch { program: program.clone(), size, adjoint, room }, operands })
+        self.run(Command::new(Action::Dispatch { program: program.clone(), size, adjoint, room }, operands))
     }
 
     fn run(&mut self, mut command: Command) -> Result<()> {
