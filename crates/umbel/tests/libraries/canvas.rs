@@ -1,8 +1,8 @@
-//! Drawing, judged by the colours of pixels, and a real window where there is a display.
+//! Drawing, judged by the colours of pixels.
 
 use umbel::{
     prelude::*,
-    window::{Camera, Canvas, Drawing, Window},
+    window::{Camera, Canvas, Drawing},
 };
 
 use crate::{assert_refused, device};
@@ -72,26 +72,4 @@ fn the_nearest_shape_covers_just_its_pixels() {
     assert!(canvas.begin(&camera(), [0, 7]).unwrap().finish().unwrap().to_vec::<u8>().unwrap().is_empty());
     assert_refused(canvas.begin(&Camera::new(Vec3::ONE, Vec3::ONE), SIZE), "camera");
     assert_refused(canvas.begin(&camera(), [1 << 20, 1]), "pixels");
-}
-
-/// What reaches the screen is checked by `.ci/window`.
-#[test]
-#[cfg(target_os = "linux")]
-fn windows_open_or_say_why_not() {
-    let device = device();
-    if std::env::var_os("DISPLAY").or(std::env::var_os("WAYLAND_DISPLAY")).is_none() {
-        return (0..2).for_each(|_| assert_refused(Window::new(&device, "", SIZE), "DISPLAY"));
-    }
-    let grey = device.image::<Float>(Format::R32Float, [3, 2]).unwrap();
-    let empty = device.image::<Float4>(Format::Rgba8Srgb, [0, 0]).unwrap();
-    for _ in 0..2 {
-        for mut window in ["one", "t\0wo"].map(|title| Window::new(&device, title, SIZE).unwrap()) {
-            assert!(window.update().unwrap().is_some());
-            window.present(&grey).unwrap();
-            window.swapchain().vsync = false;
-            window.present(&empty).unwrap();
-            assert_refused(window.present(&device.image::<UInt>(Format::R32Uint, [1, 1]).unwrap()), "u32");
-        }
-    }
-    device.wait().unwrap();
 }

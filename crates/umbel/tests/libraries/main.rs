@@ -7,6 +7,8 @@ mod export;
 mod grid;
 mod random;
 mod sph;
+#[cfg(target_os = "linux")]
+mod window;
 
 use std::{env, fmt::Debug};
 
