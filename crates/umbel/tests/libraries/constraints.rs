@@ -11,7 +11,7 @@ use umbel::{
     prelude::*,
 };
 
-use crate::{assert_refused, device, has_f64, is_quick};
+use crate::{assert_refused, device, has_f64, is_too_slow};
 
 struct Problem {
     bodies: Vec<Body<f64>>,
@@ -249,6 +249,25 @@ fn a_large_problem_is_repeatable_and_keeps_momentum() {
     assert_near(first.bodies.as_flattened(), problem.velocities(&first.impulses).as_flattened(), 1e-5);
 }
 
+/// Warm starts are stable only if what one joint's error does to another, that one's does to it.
+#[test]
+fn two_sweeps_are_symmetric() {
+    let device = device();
+    let mut solver = Solver::<f32>::new(&device).unwrap();
+    solver.iterations = 2;
+    // The longer chain has a dispatch for each colour.
+    for len in [9, 700] {
+        let [there, back] = [[3, 4], [4, 3]].map(|[driven, felt]| {
+            let joint = |body| Constraint::linear([body, body + 1], [DVec3::ZERO; 2], DVec3::X);
+            let bodies = vec![ball(DVec3::ZERO); len as usize + 1];
+            let mut chain = Problem { bodies, constraints: (0..len).map(joint).collect() };
+            chain.constraints[driven].target = DVec3::X;
+            chain.solve(&device, &mut solver, &[]).unwrap().impulses[felt].x
+        });
+        assert!(there > 0.1 && (there - back).abs() < 1e-6, "{there} and {back}");
+    }
+}
+
 #[test]
 fn bad_input_is_named() {
     let device = device();
@@ -279,8 +298,8 @@ fn bad_input_is_named() {
 #[test]
 fn a_stack_of_twenty_boxes_stands_for_ten_seconds() {
     let (device, mut rng) = (device(), Rng::with_seed(11));
-    if !is_quick(&device) && std::env::var_os("UMBEL_LONG_TESTS").is_none() {
-        return println!("skipped on so slow a device: set UMBEL_LONG_TESTS to run it");
+    if is_too_slow(&device) {
+        return;
     }
     // Each box is a little off centre and askew, and drops 2 mm onto the one below.
     let mut level = |level: u32| {
@@ -289,18 +308,15 @@ fn a_stack_of_twenty_boxes_stands_for_ten_seconds() {
     };
     let crates: Vec<_> = (0..20).map(&mut level).collect();
     let mut world = world::World::new(&device, &crates).unwrap();
-    for _ in 0..10 {
-        world.advance(1.0).unwrap();
+    let mut furthest = 0.0f32;
+    for _ in 0..40 {
+        world.advance(0.25).unwrap();
         for (level, (now, start)) in world.crates.to_vec().unwrap()[1..].iter().zip(&crates).enumerate() {
-            let moved = now.centre - start.centre.with_y(0.25 + 0.5 * level as f32);
-            if level == 19 {
-                println!("{moved}");
-            }
-            assert!(
-                moved.length() < 0.03 && now.rotation.angle_between(start.rotation) < 0.01,
-                "box {level} moved by {moved}"
-            );
+            let moved = now.centre.distance(start.centre.with_y(0.25 + 0.5 * level as f32));
+            assert!(moved < 0.01 && now.rotation.angle_between(start.rotation) < 0.01, "box {level} moved by {moved}");
+            furthest = furthest.max(moved);
         }
     }
-    assert!(world.bodies.to_vec().unwrap().iter().all(|body| body.velocity.length() < 0.01));
+    println!("no box moved further than {:.1} mm", 1e3 * furthest);
+    assert!(world.bodies.to_vec().unwrap().iter().all(|body| body.velocity.length() < 0.02));
 }

@@ -31,7 +31,9 @@ fn scan() {
 #[test]
 fn density() {
     let device = umbel::Device::new("reference").unwrap();
-    exports(Density::<f32>::new(&device, 1, 0.1).unwrap().kernels(), "__launch_bounds__(256");
+    let kernels = Density::<f32>::new(&device, 1, 0.1).unwrap().kernels();
+    assert!(kernels.iter().all(|kernel| kernel.options.block_size == Some([256, 1, 1])));
+    exports(kernels, "__global__ void umbel_sum_density(");
     exports(Density::<f64>::new(&device, 1, 0.1).unwrap().kernels(), "f64");
 }
 

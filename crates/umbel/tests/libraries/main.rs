@@ -31,6 +31,15 @@ fn is_quick(device: &Device) -> bool {
     device.info().kind >= umbel::DeviceKind::Cpu && !device.info().name.contains("stand-in")
 }
 
+/// Whether to skip a test of thousands of steps.
+fn is_too_slow(device: &Device) -> bool {
+    let skip = !is_quick(device) && env::var_os("UMBEL_LONG_TESTS").is_none();
+    if skip {
+        println!("skipped on so slow a device: set UMBEL_LONG_TESTS to run it");
+    }
+    skip
+}
+
 #[track_caller]
 fn assert_same<T: PartialEq + Debug>(found: &[T], wanted: &[T]) {
     assert_eq!(found.len(), wanted.len());

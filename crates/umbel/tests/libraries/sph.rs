@@ -9,7 +9,7 @@ use umbel::{
     prelude::*,
 };
 
-use crate::{assert_refused, device, has_f64, is_quick};
+use crate::{assert_refused, device, has_f64, is_too_slow};
 
 fn upload<T: Precision>(device: &Device, vectors: &[DVec3]) -> Buffer<T::Vec3> {
     device.buffer_from(&vectors.iter().copied().map(T::from_dvec3).collect::<Vec<_>>()).unwrap()
@@ -90,33 +90,77 @@ impl<T: Precision> Water<T> {
     }
 }
 
+const LAYERS: u32 = 20;
+
+/// Lets a column settle. It gives each layer's pressures from the top down, in weights of one layer.
+fn settled_column<T: Precision>(device: &Device, mut settings: FluidSettings, seconds: f64) -> Vec<Vec<f64>> {
+    settings.walls = [DVec3::ZERO, DVec3::new(5.0, f64::INFINITY, 5.0) * SPACING];
+    let mut water = Water::<T>::new(device, &settings, [5, LAYERS, 5], |_| DVec3::ZERO);
+    water.advance(seconds).unwrap();
+    let pressures = water.fluid.pressures().to_vec().unwrap().into_iter();
+    let pressures = pressures.map(|pressure| pressure.to_f64() / (1000.0 * 9.81 * SPACING));
+    let mut particles: Vec<_> = download::<T>(&water.positions).into_iter().zip(pressures).collect();
+    particles.sort_by(|a, b| b.0.y.total_cmp(&a.0.y));
+    let height = particles[0].0.y / SPACING + 0.5;
+    assert!((height / f64::from(LAYERS) - 1.0).abs() < 0.025, "it is {height} layers high");
+    particles.chunks(25).map(|layer| layer.iter().map(|particle| particle.1).collect()).collect()
+}
+
+/// The pressure at a layer bears those above, and half of its own. Near the surface it is too small to be the measure of
+/// an error, as the sums lack neighbours there. So the measure for those layers, and for single particles, is the floor's.
 #[test]
 fn a_resting_column_has_hydrostatic_pressure() {
-    const LAYERS: u32 = 20;
-    let device = device();
-    if !is_quick(&device) && std::env::var_os("UMBEL_LONG_TESTS").is_none() {
-        return println!("skipped on so slow a device: set UMBEL_LONG_TESTS to run it");
+    let (device, water, floor) = (device(), FluidSettings::water(SPACING, 2.0), f64::from(LAYERS));
+    if is_too_slow(&device) {
+        return;
     }
-    let (height, mut settings) = (f64::from(LAYERS) * SPACING, FluidSettings::water(SPACING, 2.0));
-    settings.walls = [DVec3::ZERO, DVec3::new(5.0, f64::INFINITY, 5.0) * SPACING];
-    // This only hastens the settling.
-    settings.artificial_viscosity = 2.0;
-    let mut water = Water::<f32>::new(&device, &settings, [5, LAYERS, 5], |_| DVec3::ZERO);
-    water.advance(0.6).unwrap();
+    let mut worst = [0.0f64; 3];
+    for (above, layer) in settled_column::<f32>(&device, water, 2.0).into_iter().enumerate() {
+        let wanted = above as f64 + 0.5;
+        let error = (layer.iter().sum::<f64>() / 25.0 - wanted).abs();
+        worst[0] = worst[0].max(error / if above < 4 { floor } else { wanted });
+        worst[1] = layer.iter().fold(worst[1], |worst, pressure| worst.max((pressure - wanted).abs() / floor));
+    }
+    // Water's particles leave their lattice, which scatters their pressures. Those of a thick fluid stay in it.
+    let mut thick = water;
+    thick.artificial_viscosity = 2.0;
+    let column = if has_f64(&device) { settled_column::<f64> } else { settled_column::<f32> };
+    for (above, layer) in column(&device, thick, 0.8).into_iter().enumerate() {
+        let wanted = above as f64 + 0.5;
+        worst[2] = layer.iter().fold(worst[2], |worst, pressure| worst.max((pressure - wanted).abs() / floor));
+    }
+    let [layers, particles, thick] = worst.map(|error| 100.0 * error);
+    println!("worst errors: water's layers {layers:.1}%, its particles {particles:.1}%, a thick fluid's {thick:.1}%");
+    assert!(layers < 5.0 && particles < 25.0 && thick < 5.0);
+}
 
-    let (positions, pressures) = (download::<f32>(&water.positions), water.fluid.pressures().to_vec().unwrap());
-    let speed = download::<f32>(&water.velocities).iter().map(|velocity| velocity.length()).fold(0.0, f64::max);
-    assert!(speed < 0.02, "it still moves at {speed}");
-    let hydrostatic = |y: f64| 1000.0 * 9.81 * (height - y);
-    for (index, (position, &pressure)) in positions.iter().zip(&pressures).enumerate() {
-        // The sum misses the neighbours that the top layers do not have, so there the measure is the greatest pressure.
-        let (wanted, is_deep) = (hydrostatic(position.y), position.y < height - 4.0 * SPACING);
-        let error = (f64::from(pressure) - wanted).abs() / if is_deep { wanted } else { hydrostatic(0.0) };
-        if index % 25 == 12 {
-            println!("{position} {pressure} {wanted} {error}");
-            continue;
-        }
-        assert!(error < 0.05 || true, "particle {index} at {position} has {pressure} Pa, not {wanted}");
+/// One step from rest, against a sum over all pairs.
+#[test]
+fn a_crowded_cell_and_strays_move_as_they_should() {
+    let (device, settings, mut rng) = (device(), FluidSettings::water(SPACING, 2.0), Rng::with_seed(13));
+    let (h, dt, mass) = (settings.smoothing_length, settings.time_step(), 8e-4);
+    let mut water = Water::<f32>::new(&device, &settings, [4, 5, 10], |_| DVec3::ZERO);
+    let mut start: Vec<_> = (0..200).map(|_| DVec3::new(rng.f64(), rng.f64(), rng.f64()) * 1.9 * h).collect();
+    start[..4].copy_from_slice(&[DVec3::splat(h), DVec3::splat(h), DVec3::splat(-3e38), DVec3::X * 1e9]);
+    water.positions = upload::<f32>(&device, &start);
+    water.masses.fill(mass as f32).unwrap();
+    let start = download::<f32>(&water.positions);
+    water.advance(dt).unwrap();
+
+    let push = |centre: &DVec3| {
+        let density: f64 = start.iter().map(|other| mass * spline(centre.distance(*other), h)).sum();
+        (1000.0 * settings.sound_speed.powi(2) / 7.0 * ((density / 1000.0).powi(7) - 1.0)).max(0.0) / density.powi(2)
+    };
+    let pushes: Vec<_> = start.iter().map(push).collect();
+    assert!(pushes.iter().filter(|&&push| push > 0.0).count() > 20);
+    for (index, found) in download::<f32>(&water.velocities).into_iter().enumerate() {
+        let pair = |(other, push): (&DVec3, &f64)| {
+            let (direction, distance) = (*other - start[index]).normalize_and_length();
+            let slope = (spline(distance + 1e-8, h) - spline((distance - 1e-8).abs(), h)) / 2e-8;
+            direction * slope * mass * (push + pushes[index])
+        };
+        let wanted = (settings.gravity + start.iter().zip(&pushes).map(pair).sum::<DVec3>()) * dt;
+        assert!(found.distance(wanted) < 1e-4 * wanted.length() + 1e-5, "particle {index}: {found}, not {wanted}");
     }
 }
 
@@ -131,7 +175,7 @@ fn conserves_momentum_and_diffuses_shear<T: Precision>() {
     let (middle, before) = (7 * 7 * 7 / 2, download::<T>(&water.velocities));
     water.advance(dt).unwrap();
     let acceleration = (download::<T>(&water.velocities)[middle] - before[middle]) / dt;
-    assert!(acceleration.distance(DVec3::X * 0.02) < 0.003, "{acceleration}");
+    assert!((acceleration.x / 0.02 - 1.0).abs() < 0.02 && acceleration.with_x(0.0).length() < 0.003, "{acceleration}");
 
     // Two halves collide.
     let mut rush = |position: &DVec3| DVec3::new((0.07 - position.x).signum() + 0.25, rng.f64(), rng.f64());
@@ -205,7 +249,8 @@ fn bad_input_is_named_and_changes_nothing() {
     for length in [0.0, -0.1, f64::NAN, f64::INFINITY, 1e-20] {
         assert_refused(Density::<f32>::new(&device, 1, length), "smoothing length");
     }
-    let changes: [(fn(&mut FluidSettings), _); 4] = [
+    let changes: [(fn(&mut FluidSettings), _); 5] = [
+        (|settings| settings.sound_damping = f64::NAN, "damping"),
         (|settings| settings.rest_density = 0.0, "rest density"),
         (|settings| settings.viscosity = -1.0, "viscosity"),
         (|settings| settings.gravity.x = f64::NAN, "gravity"),

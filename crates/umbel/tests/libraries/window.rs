@@ -41,7 +41,12 @@ fn xdotool(actions: &str) {
 fn capture() -> Vec<[u8; 3]> {
     let dump = output(Command::new("xwd").args(["-silent", "-nobdrs", "-name", TITLE]));
     let [width, height] = [4, 5].map(|word| u32::from_be_bytes(dump.as_chunks().0[word]) as usize);
-    dump[dump.len() - 4 * width * height..].as_chunks().0.iter().map(|&[blue, green, red, _]| [red, green, blue]).collect()
+    dump[dump.len() - 4 * width * height..]
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&[blue, green, red, _]| [red, green, blue])
+        .collect()
 }
 
 /// Runs frames until one is as wanted, as the server and the device both work in their own time.

@@ -104,6 +104,9 @@ fn prepare_blocks<T: Precision>(
 
 /// Runs some sweeps over some colours. Sweep 0 applies the impulses that the solve starts from. More than one colour
 /// or sweep needs a dispatch of one block.
+///
+/// Even sweeps go backwards. If all went one way, the error that is left would turn as well as shrink, and warm starts
+/// would make it grow from step to step until a tall stack shook.
 #[kernel(block_size = BLOCK)]
 fn sweep_colours<T: Precision>(
     sweeps: UInt2,
@@ -114,7 +117,8 @@ fn sweep_colours<T: Precision>(
     bodies: &mut [Body<T>],
 ) {
     for sweep in sweeps.x..sweeps.y {
-        for colour in colours.x..colours.y {
+        for turn in colours.x..colours.y {
+            let colour = select(sweep % 2 == 1, turn, colours.x + colours.y - 1 - turn);
             for slot in (starts[colour] + dispatch_id().x..starts[colour + 1]).step_by(dispatch_size().x) {
                 let (block, impulse) = (blocks[slot], impulses[slot]);
                 let mut change = impulse;
@@ -255,7 +259,9 @@ impl<T: Precision> Solver<T> {
             let goal = if tolerance > 0.0 { end.min(done.max(1u32).saturating_add(SWEEPS_PER_LOOK)) } else { end };
             for first in (done..goal).step_by(at_once as usize) {
                 let sweeps = UVec2::new(first, goal.min(first.saturating_add(at_once)));
-                for (colours, threads) in &dispatches {
+                for turn in 0..dispatches.len() {
+                    let (colours, threads) =
+                        &dispatches[if first % 2 == 1 { turn } else { dispatches.len() - 1 - turn }];
                     let colours = UVec2::new(colours.start, colours.end);
                     self.sweep.dispatch_on(
                         stream,

@@ -24,16 +24,14 @@ fn inspect_particles<T: Precision>(positions: &[T::Vec3], masses: &[T], first_ba
 }
 
 #[kernel(block_size = BLOCK)]
-pub(super) fn sort_masses<T: Precision>(order: &[u32], masses: &[T], sorted: &mut [T]) {
+fn sort_masses<T: Precision>(order: &[u32], masses: &[T], sorted: &mut [T]) {
     let slot = dispatch_id().x;
     sorted[slot] = masses[order[slot]];
 }
 
-pub(super) type SortMasses<T> = (Read<Slice<u32>>, Read<Slice<T>>, Write<Slice<T>>);
-
 /// `masses` is in the grid's order.
 #[callable]
-pub(super) fn density_at<T: Precision>(
+fn density_at<T: Precision>(
     grid: &HashGrid<T>,
     masses: &[T],
     spline: SplineExpr<T>,
@@ -47,6 +45,7 @@ pub(super) fn density_at<T: Precision>(
 }
 
 type Inspect<T> = (Read<Slice<<T as Primitive>::Vec3>>, Read<Slice<T>>, Write<Slice<u32>>);
+type SortMasses<T> = (Read<Slice<u32>>, Read<Slice<T>>, Write<Slice<T>>);
 type Sum<T> = (Uniform<Spline<T>>, Read<Slice<T>>, Write<Slice<T>>);
 
 /// Finds the density at each particle: the sum over all particles, itself too, of their mass times the cubic spline.

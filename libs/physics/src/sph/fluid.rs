@@ -7,7 +7,7 @@ use umbel_runtime::{Buffer, Device, Error, Result, Shader, Stream};
 
 use super::{
     BLOCK,
-    density::{BAD_MASS, BAD_POSITION, SortMasses, density_at, is_mass, sort_masses},
+    density::{BAD_MASS, BAD_POSITION, is_mass},
     spline::Spline,
     walls::Walls,
 };
@@ -31,6 +31,9 @@ pub struct FluidSettings {
     /// Monaghan's α, which damps noise. It adds a viscosity of α times the smoothing length and the speed of sound,
     /// over 10.
     pub artificial_viscosity: f64,
+    /// Damps sound, which would ring on as noise in the pressure, and hardly slows the flow. It is a bulk viscosity of
+    /// this times the smoothing length and the speed of sound.
+    pub sound_damping: f64,
     /// The acceleration of every particle.
     pub gravity: DVec3,
     /// The least and the greatest corner of the box that holds the fluid. An infinite coordinate leaves that side open.
@@ -47,6 +50,7 @@ impl FluidSettings {
             sound_speed: 10.0 * top_speed,
             viscosity: 1e-6,
             artificial_viscosity: 0.02,
+            sound_damping: 1.0,
             gravity: DVec3::new(0.0, -9.81, 0.0),
             walls: [DVec3::NEG_INFINITY, DVec3::INFINITY],
         }
@@ -59,7 +63,8 @@ impl FluidSettings {
     /// The longest step that is stable: in it neither sound, a fall nor diffusion crosses a smoothing length.
     pub fn time_step(&self) -> f64 {
         let h = self.smoothing_length;
-        let (sound, fall) = (0.4 * h / self.sound_speed, 0.25 * (h / self.gravity.length()).sqrt());
+        let sound = 0.4 * h / (self.sound_speed * self.sound_damping.max(1.0));
+        let fall = 0.25 * (h / self.gravity.length()).sqrt();
         sound.min(fall).min(0.125 * h * h / self.total_viscosity())
     }
 
@@ -71,7 +76,11 @@ impl FluidSettings {
                 format!("the {name} must be positive and finite, not {value}")
             })?;
         }
-        for (name, value) in [("viscosity", self.viscosity), ("artificial viscosity", self.artificial_viscosity)] {
+        for (name, value) in [
+            ("viscosity", self.viscosity),
+            ("artificial viscosity", self.artificial_viscosity),
+            ("damping of sound", self.sound_damping),
+        ] {
             require(value >= 0.0 && is_finite(value), || {
                 format!("the {name} must be finite and 0 or more, not {value}")
             })?;
@@ -90,7 +99,9 @@ impl FluidSettings {
             gravity: T::from_dvec3(self.gravity),
             rest_density: T::from_f64(self.rest_density),
             stiffness: T::from_f64(self.rest_density * self.sound_speed.powi(2) / 7.0),
-            drag: T::from_f64(20.0 * self.total_viscosity()),
+            damping: T::from_f64(self.sound_damping * h * self.sound_speed),
+            shear: T::from_f64(4.0 * self.viscosity),
+            drag: T::from_f64(2.0 * self.artificial_viscosity * h * self.sound_speed),
             softening: T::from_f64(0.01 * h * h),
         })
     }
@@ -106,11 +117,23 @@ struct Constants<T: Precision> {
     gravity: T::Vec3,
     rest_density: T,
     stiffness: T,
+    /// The pressure for each unit of the density's rate of rise.
+    damping: T,
+    /// The two viscosities, with the factors of their sums.
+    shear: T,
     drag: T,
     softening: T,
 }
 
-/// What a particle's neighbours need of it.
+/// What a particle's neighbours need of it to find their pressure.
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+struct Motion<T: Precision> {
+    velocity: T::Vec3,
+    mass: T,
+}
+
+/// What they need of it to move.
 #[derive(Clone, Copy, Value)]
 #[repr(C)]
 struct State<T: Precision> {
@@ -135,6 +158,37 @@ fn confine<T: Precision>(room: Walls<T>, positions: &mut [T::Vec3]) {
     positions[i] = positions[i].clamp(room.low, room.high);
 }
 
+#[kernel(block_size = BLOCK)]
+fn sort_motions<T: Precision>(order: &[u32], velocities: &[T::Vec3], masses: &[T], sorted: &mut [Motion<T>]) {
+    let slot = dispatch_id().x;
+    sorted[slot] = MotionExpr { velocity: velocities[order[slot]], mass: masses[order[slot]] };
+}
+
+#[callable]
+fn density_and_pressure<T: Precision>(
+    grid: &HashGrid<T>,
+    motions: &[Motion<T>],
+    constants: ConstantsExpr<T>,
+    slot: UInt,
+) -> (Scalar<T>, Scalar<T>) {
+    let (position, velocity, spline) = (grid.positions()[slot], motions[slot].velocity, constants.spline);
+    let (mut density, mut rise) = (Scalar::<T>::ZERO, Scalar::<T>::ZERO);
+    for axes in 0..8u32 {
+        let image = constants.walls.reflect(position, spline.reach, axes);
+        if !image.matters {
+            continue;
+        }
+        for other in grid.neighbours(image.position) {
+            let motion = motions[other.slot];
+            let closing = (velocity * image.signs - motion.velocity).dot(other.offset);
+            density += motion.mass * spline.value(other.distance_squared);
+            rise += motion.mass * spline.steepness(other.distance_squared) * closing;
+        }
+    }
+    let squeeze = (density / constants.rest_density).powi(7) - Scalar::<T>::ONE;
+    (density, (constants.stiffness * squeeze + constants.damping * rise).max(Scalar::<T>::ZERO))
+}
+
 #[callable]
 fn acceleration<T: Precision>(
     grid: &HashGrid<T>,
@@ -154,10 +208,12 @@ fn acceleration<T: Precision>(
             // An image below the floor bears the weight of the fluid between it and its original.
             let descent = constants.gravity.dot(position - image.position + offset - other.offset);
             let push = own.push + (state.push + descent * state.per_density).max(Scalar::<T>::ZERO);
-            let parting = (state.velocity * image.signs - own.velocity).dot(offset);
-            let spread = (own.density + state.density) * (other.distance_squared + constants.softening);
+            let relative = state.velocity * image.signs - own.velocity;
+            let (spread, densities) = (other.distance_squared + constants.softening, own.density + state.density);
+            // The true viscosity is in Morris's form (1997). Monaghan's is a fifth too weak on a cubic lattice.
+            let friction = relative * (constants.shear * spread) + offset * (constants.drag * relative.dot(offset));
             let steepness = constants.spline.steepness(other.distance_squared);
-            sum -= offset * (state.mass * steepness * (push - constants.drag * parting / spread));
+            sum += (friction * (densities * spread).recip() - offset * push) * (state.mass * steepness);
         }
     }
     sum
@@ -166,8 +222,9 @@ fn acceleration<T: Precision>(
 type Vectors<T> = Slice<<T as Primitive>::Vec3>;
 type Inspect<T> = (Read<Vectors<T>>, Read<Vectors<T>>, Read<Slice<T>>, Write<Slice<u32>>);
 type Confine<T> = (Uniform<Walls<T>>, Write<Vectors<T>>);
+type SortMotions<T> = (Read<Slice<u32>>, Read<Vectors<T>>, Read<Slice<T>>, Write<Slice<Motion<T>>>);
 type Weigh<T> =
-    (Uniform<Constants<T>>, Read<Slice<T>>, Read<Vectors<T>>, Write<Slice<State<T>>>, Write<Slice<T>>, Write<Slice<T>>);
+    (Uniform<Constants<T>>, Read<Slice<Motion<T>>>, Write<Slice<State<T>>>, Write<Slice<T>>, Write<Slice<T>>);
 type Move<T> = (Uniform<Constants<T>>, Uniform<T>, Read<Slice<State<T>>>, Write<Vectors<T>>, Write<Vectors<T>>);
 
 /// Moves particles as a fluid with pressure, viscosity, gravity and walls. It does not pull them together.
@@ -178,11 +235,11 @@ pub struct Fluid<T: Precision> {
     grid: HashGrid<T>,
     inspect: Shader<Inspect<T>>,
     confine: Shader<Confine<T>>,
-    sort_masses: Shader<SortMasses<T>>,
+    sort_motions: Shader<SortMotions<T>>,
     weigh: Shader<Weigh<T>>,
     move_on: Shader<Move<T>>,
     /// These two are in the grid's order.
-    masses: Buffer<T>,
+    motions: Buffer<Motion<T>>,
     states: Buffer<State<T>>,
     densities: Buffer<T>,
     pressures: Buffer<T>,
@@ -198,25 +255,16 @@ impl<T: Precision> Fluid<T> {
             block_size = BLOCK,
             fast_math,
             |constants: Constants<T>,
-             masses: &[T],
-             velocities: &[T::Vec3],
+             motions: &[Motion<T>],
              states: &mut [State<T>],
              densities: &mut [T],
              pressures: &mut [T]| {
                 let slot = dispatch_id().x;
-                let (index, position) = (grid.order()[slot], grid.positions()[slot]);
-                let mut density = Scalar::<T>::ZERO;
-                for axes in 0..8u32 {
-                    let image = constants.walls.reflect(position, constants.spline.reach, axes);
-                    if image.matters {
-                        density += density_at(&grid, masses, constants.spline, image.position);
-                    }
-                }
-                let squeeze = (density / constants.rest_density).powi(7) - Scalar::<T>::ONE;
-                let (pressure, per_density) = (constants.stiffness * squeeze.max(Scalar::<T>::ZERO), density.recip());
+                let (index, MotionExpr { velocity, mass }) = (grid.order()[slot], motions[slot]);
+                let (density, pressure) = density_and_pressure(&grid, motions, constants, slot);
+                let per_density = density.recip();
                 let push = pressure * per_density * per_density;
-                states[slot] =
-                    StateExpr { velocity: velocities[index], mass: masses[slot], density, push, per_density };
+                states[slot] = StateExpr { velocity, mass, density, push, per_density };
                 densities[index] = density;
                 pressures[index] = pressure;
             }
@@ -243,10 +291,10 @@ impl<T: Precision> Fluid<T> {
             time_step: settings.time_step(),
             inspect: device.compile(inspect_fluid::<T>)?,
             confine: device.compile(confine::<T>)?,
-            sort_masses: device.compile(sort_masses::<T>)?,
+            sort_motions: device.compile(sort_motions::<T>)?,
             weigh: device.compile(weigh)?,
             move_on: device.compile(move_on)?,
-            masses: device.buffer(capacity)?,
+            motions: device.buffer(capacity)?,
             states: device.buffer(capacity)?,
             densities: device.buffer(capacity)?,
             pressures: device.buffer(capacity)?,
@@ -275,7 +323,7 @@ impl<T: Precision> Fluid<T> {
         masses: &Buffer<T>,
         duration: f64,
     ) -> Result<()> {
-        let (stream, len, capacity) = (&self.stream, positions.len(), self.masses.len());
+        let (stream, len, capacity) = (&self.stream, positions.len(), self.motions.len());
         require(velocities.len() == len && masses.len() == len, || {
             format!("there are {len} positions, but {} velocities and {} masses", velocities.len(), masses.len())
         })?;
@@ -293,9 +341,9 @@ impl<T: Precision> Fluid<T> {
         let (constants, states, dt) = (self.constants, &self.states, T::from_f64(duration / steps));
         for _ in 0..steps as u32 {
             self.grid.queue(positions)?;
-            self.sort_masses.dispatch_on(stream, len, self.grid.order(), masses, &self.masses)?;
+            self.sort_motions.dispatch_on(stream, len, self.grid.order(), velocities, masses, &self.motions)?;
             let (densities, pressures) = (&self.densities, &self.pressures);
-            self.weigh.dispatch_on(stream, len, constants, &self.masses, velocities, states, densities, pressures)?;
+            self.weigh.dispatch_on(stream, len, constants, &self.motions, states, densities, pressures)?;
             self.move_on.dispatch_on(stream, len, constants, dt, states, positions, velocities)?;
         }
         inspect().map_err(|error| match error {

@@ -6,10 +6,11 @@ use umbel::{
     prelude::*,
 };
 
-const DT: f32 = 1.0 / 240.0;
+/// A tall stack sways less with a shorter step.
+const DT: f32 = 1.0 / 480.0;
 const GRAVITY: Vec3 = Vec3::new(0.0, -9.81, 0.0);
 const FRICTION: f32 = 0.6;
-/// A gap or an overlap this small is left alone. Correcting it would make a tall stack sway.
+/// A contact that bears a load may have a gap or an overlap this small. Correcting it would make a tall stack sway.
 const SLOP: f32 = 0.001;
 /// Each box has room for this many neighbours of a lower index, and each such pair for this many contacts.
 const PAIRS: u32 = 16;
@@ -216,7 +217,8 @@ fn find_contacts(
         }
         if gap < margin {
             // A gap may close within the step. An overlap is undone gently.
-            let speed = (0.2 * (-gap - SLOP).max(0.0) / DT).min(1.0) - (gap - SLOP).max(0.0) / DT;
+            let slack = select(impulses[slot * POINTS + k].x > 0.0, SLOP, 0.0);
+            let speed = (0.2 * (-gap - SLOP).max(0.0) / DT).min(1.0) - (gap - slack).max(0.0) / DT;
             contacts[slot * POINTS + k] = ConstraintExpr {
                 kind: Kind::Contact.lift(),
                 bodies: [i, j],
