@@ -34,7 +34,8 @@ impl Swapchain {
             return Err(Error::unsupported(message));
         }
         let configuration = wgpu::SurfaceConfiguration {
-            usage: TextureUsages::COPY_DST,
+            // wgpu makes a view to clear each texture with, which Vulkan allows only of an attachment.
+            usage: TextureUsages::COPY_DST | TextureUsages::RENDER_ATTACHMENT,
             format: self.format,
             color_space: wgpu::SurfaceColorSpace::Auto,
             width,

@@ -4,6 +4,7 @@
 mod show;
 
 use umbel::{
+    DeviceKind,
     physics::{Fluid, FluidSettings},
     prelude::*,
     window::Camera,
@@ -24,7 +25,7 @@ fn tint(velocities: &[Vec3], densities: &[f32], colours: &mut [Vec3]) {
 fn main() -> std::process::ExitCode {
     show::run("Dam break", |mut show| {
         let device = show.device.clone();
-        let spacing = COLUMN.y / show.detail(36) as f32;
+        let spacing = COLUMN.y / show.detail(if device.info().kind > DeviceKind::Cpu { 36 } else { 24 }) as f32;
         let [x, y, z] = (COLUMN / spacing).round().as_uvec3().to_array();
         let lattice = (0..x * y * z).map(|i| (UVec3::new(i % x, i / x % y, i / x / y).as_vec3() + 0.5) * spacing);
         let positions = device.buffer_from(&lattice.collect::<Vec<_>>())?;

@@ -26,18 +26,18 @@ fn has_f64(device: &Device) -> bool {
     !device.info().properties.contains(&("f64".into(), "no".into()))
 }
 
-/// Whether the device is quick, and not software that imitates a GPU.
+/// Whether to take long inputs. Software that imitates a GPU gets them only with `UMBEL_LONG_TESTS`.
 fn is_quick(device: &Device) -> bool {
-    device.info().kind >= umbel::DeviceKind::Cpu && !device.info().name.contains("stand-in")
+    let is_real = device.info().kind >= umbel::DeviceKind::Cpu && !device.info().name.contains("stand-in");
+    is_real || env::var_os("UMBEL_LONG_TESTS").is_some()
 }
 
 /// Whether to skip a test of thousands of steps.
 fn is_too_slow(device: &Device) -> bool {
-    let skip = !is_quick(device) && env::var_os("UMBEL_LONG_TESTS").is_none();
-    if skip {
+    if !is_quick(device) {
         println!("skipped on so slow a device: set UMBEL_LONG_TESTS to run it");
     }
-    skip
+    !is_quick(device)
 }
 
 #[track_caller]
