@@ -25,14 +25,19 @@ impl Job {
         let path = folder.join("params.json");
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
         let params = read().with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self { device: Device::new(device)?, folder, params })
+        Ok(Self { params, ..Self::without_params(folder, device)? })
+    }
+
+    pub fn without_params(folder: PathBuf, device: &str) -> Result<Self> {
+        Ok(Self { device: Device::new(device)?, folder, params: serde_json::Value::Null })
     }
 
     pub fn param<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         T::deserialize(&self.params[name]).with_context(|| format!("params.json has no usable `{name}`"))
     }
 
-    fn numbers<T: npyz::Deserialize>(&self, name: &str) -> Result<Vec<T>> {
+    /// An input of numbers, on the host.
+    pub fn numbers<T: npyz::Deserialize>(&self, name: &str) -> Result<Vec<T>> {
         let path = self.folder.join(format!("{name}.npy"));
         let read = || NpyFile::new(BufReader::new(File::open(&path)?))?.into_vec();
         read().with_context(|| format!("cannot read {}", path.display()))
@@ -94,8 +99,11 @@ impl Job {
         while times.len() < runs && times.iter().sum::<f64>() < budget {
             times.push(finish(&kernels, start()?)?);
         }
+        self.report(&json!({ "first_s": first, "runs_s": times }))
+    }
+
+    pub fn report(&self, timing: &serde_json::Value) -> Result<()> {
         let path = self.folder.join("timing.json");
-        fs::write(&path, json!({ "first_s": first, "runs_s": times }).to_string())
-            .with_context(|| format!("cannot write {}", path.display()))
+        fs::write(&path, timing.to_string()).with_context(|| format!("cannot write {}", path.display()))
     }
 }

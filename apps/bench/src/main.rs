@@ -7,6 +7,7 @@ mod bindless;
 mod cooperation;
 mod job;
 mod libraries;
+mod rays;
 mod scheduling;
 mod workloads;
 
@@ -75,9 +76,16 @@ fn main() -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");
+    if let Some(any_hit) = rays::wants_any_hit(&workload) {
+        rays::run(&job::Job::without_params(dir, device.as_deref().unwrap_or("cpu"))?, any_hit)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let Some((_, run)) = workloads::ALL.iter().find(|(name, _)| *name == workload) else {
         let names: Vec<_> = workloads::ALL.iter().map(|&(name, _)| name).collect();
-        eprintln!("there is no workload `{workload}`; there are {}", names.join(", "));
+        eprintln!(
+            "there is no workload `{workload}`; there are {}, MESH-primary, MESH-diffuse and MESH-shadow",
+            names.join(", ")
+        );
         return Ok(ExitCode::from(3));
     };
     run(&job::Job::open(dir, device.as_deref().unwrap_or("cpu"))?)?;

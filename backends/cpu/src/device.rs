@@ -107,6 +107,7 @@ pub(crate) fn target(machine: Machine) -> Target {
     target.native_fast = vec![(Op::Rsqrt, Scalar::F32)];
     target.fuses_mul_add = machine.isa != Isa::Sse2;
     target.warp_size = Some(machine.warp_size);
+    target.traces = umbel_ir::TraceMode::ALL.into();
     target
 }
 

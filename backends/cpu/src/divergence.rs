@@ -99,7 +99,9 @@ impl Divergence {
                 InstKind::Barrier => self.splits_at_barrier |= open[1..].iter().any(|(join, _)| self.parks(*join)),
                 InstKind::Id(id) => varying = varies(*id),
                 InstKind::Load(place) if matches!(place.root, Root::Local(_)) => varying = true,
-                InstKind::Atomic { .. } | InstKind::Warp(WarpOp::Prefix(_), _) => varying = true,
+                InstKind::Atomic { .. } | InstKind::Trace { .. } | InstKind::Warp(WarpOp::Prefix(_), _) => {
+                    varying = true
+                }
                 InstKind::Warp(WarpOp::Shuffle(lane), _) => varying = self.varies(*lane),
                 InstKind::Warp(..) => {}
                 kind => kind.for_each_operand(&mut |&value| varying |= self.varies(value)),

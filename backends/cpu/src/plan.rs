@@ -129,7 +129,7 @@ fn rounds(inst: &Inst) -> Option<u64> {
         InstKind::For { start: Value::Const(start), end: Value::Const(end), .. } => {
             Some((end.int() - start.int()).max(1) as u64)
         }
-        InstKind::For { .. } | InstKind::Loop { .. } => None,
+        InstKind::For { .. } | InstKind::Loop { .. } | InstKind::Trace { .. } => None,
         _ => Some(1),
     }
 }

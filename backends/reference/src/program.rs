@@ -394,7 +394,7 @@ impl Flattener<'_> {
                 Step::Warp { exchange, value: self.value(*value), result: results[0] }
             }
             InstKind::Barrier => Step::Barrier,
-            InstKind::Print(..) => unreachable!("the runtime lowers prints for every device"),
+            InstKind::Print(..) | InstKind::Trace { .. } => unreachable!("the runtime lowers prints and traces"),
             InstKind::If { .. }
             | InstKind::Block(_)
             | InstKind::Loop { .. }

@@ -100,6 +100,12 @@ impl Graph {
                 }
             }
             (InstKind::Call(callee, _), _) if callees[callee.index()].derivative == Some(Derivative::Zero) => {}
+            // The later operands only choose among the candidates.
+            (InstKind::Trace { ray, .. }, _) => {
+                for result in inst.results.iter().filter(|result| result.ty.is_float()) {
+                    ray[..umbel_ir::Trace::T_MAX].iter().for_each(|&operand| self.flow(operand, result.id));
+                }
+            }
             (kind, _) if kind.regions().next().is_some() => {}
             (kind, Some(root)) => {
                 for result in &inst.results {
@@ -206,6 +212,10 @@ impl Activity {
             }
             InstKind::Warp(WarpOp::Reduce(op) | WarpOp::Prefix(op), _) if is_needed && *op != Op::Add => {
                 "of a warp's reductions only sums have a derivative; `detach` the value if it should count as a constant"
+            }
+            InstKind::Trace { .. } if is_needed => {
+                "where a ray hits has no derivative; trace the `detach`ed ray, and give the corners of the triangle that \
+                 it hits to `ray.meet_plane`, which has one"
             }
             InstKind::Call(callee, arguments) if is_needed => {
                 let Some(Derivative::Rule { inputs, .. }) = callees[callee.index()].derivative else { return None };

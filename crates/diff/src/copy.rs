@@ -131,6 +131,7 @@ impl<'a> Copier<'a> {
 pub fn memory(kind: &InstKind) -> Option<Root> {
     match kind {
         InstKind::ImageRead { image, .. } | InstKind::ImageWrite { image, .. } => Some(Root::Resource(*image)),
+        InstKind::Trace { accel, .. } => Some(Root::Resource(*accel)),
         kind => kind.place().map(|place| place.root),
     }
 }
@@ -140,7 +141,7 @@ pub fn has_effect(kind: &InstKind) -> bool {
     use InstKind::*;
     match kind {
         Store(place, _) => !matches!(place.root, Root::Local(_)),
-        Op(..) | Id(_) | Declare(_) | Load(_) | ImageRead { .. } | Warp(..) | Call(..) => false,
+        Op(..) | Id(_) | Declare(_) | Load(_) | ImageRead { .. } | Trace { .. } | Warp(..) | Call(..) => false,
         kind => kind.regions().next().is_none(),
     }
 }

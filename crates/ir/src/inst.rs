@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use crate::{Constant, FaultKind, FunctionId, LocalId, MessageId, Op, ParamId, Scalar, SharedId, Site, TableId};
+use crate::{
+    Constant, FaultKind, FunctionId, LocalId, MessageId, Op, ParamId, Scalar, SharedId, Site, TableId, TraceMode,
+};
 
 /// A value computed on the device: an instruction's result or a region's parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -195,6 +197,9 @@ pub enum InstKind {
     ImageRead { image: ParamId, coords: Values },
     /// Channels that the format lacks are dropped.
     ImageWrite { image: ParamId, coords: Values, texel: Box<[Value; 4]> },
+    /// Follows a ray through an acceleration structure. [`Trace`](crate::Trace) has the operands and the results. It
+    /// never faults.
+    Trace { accel: ParamId, mode: TraceMode, ray: Values },
     /// Unless `ok`, records a fault with the two integer `values` and ends the thread.
     Check { ok: Value, fault: FaultKind, values: [Value; 2] },
     /// Sends a message with these values to the host. [`write_journal`](crate::passes::write_journal) lowers it.

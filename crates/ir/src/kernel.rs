@@ -102,6 +102,8 @@ pub enum Role {
     /// One element of up to three `u32`s: the size of the dispatch on the user's first axes. The kernel ends the threads
     /// past that by itself, so a back end may leave them out, as long as it runs one thread on each axis.
     Size,
+    /// An [acceleration structure](crate::accel), which is only read and overlaps nothing that is written.
+    Accel,
 }
 
 /// One parameter of a kernel. Resources that a kernel captured follow those that it declared, and pools follow both.

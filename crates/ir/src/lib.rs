@@ -21,8 +21,9 @@
 //! - A place in a resource has one coordinate, the element's index in the bound range. [`Kernel::terms`] gives any
 //!   place's address.
 //! - Only native images are read and written as images; the others are plain memory.
-//! - An operation of [`OpClass::Library`] remains only if the target lists it.
+//! - An operation of [`OpClass::Library`] remains only if the target lists it, and so does an [`InstKind::Trace`].
 
+pub mod accel;
 mod arguments;
 mod builder;
 mod eval;
@@ -40,6 +41,7 @@ mod scalar;
 mod slot;
 mod target;
 pub mod text;
+mod trace;
 mod verify;
 mod walk;
 
@@ -61,6 +63,7 @@ pub use op::{Op, OpClass, Operands};
 pub use scalar::{Constant, Scalar};
 pub use slot::Slot;
 pub use target::{Gap, Target};
+pub use trace::{Trace, TraceMode};
 pub use verify::{MAX_INSTRUCTIONS, MAX_NESTING, VerifyError, verify, verify_lowered, verify_partly_lowered};
 
 /// A hash of this crate's source, for the kernel cache.

@@ -1,6 +1,6 @@
 //! What a back end does by itself. Everything else is lowered for it.
 
-use crate::{Op, Scalar};
+use crate::{Op, Scalar, TraceMode};
 
 /// What a device wants of the IR that it compiles. The default asks for every lowering that any device could run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,6 +20,8 @@ pub struct Target {
     pub groups_by_buffer: bool,
     /// What its instructions lack.
     pub gaps: Vec<Gap>,
+    /// The traces that it does by itself.
+    pub traces: Vec<TraceMode>,
 }
 
 /// Something that the IR promises and a device's instructions do not. They are lowered in this order.

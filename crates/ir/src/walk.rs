@@ -22,6 +22,7 @@ macro_rules! accessors {
                     | Self::Call(_, values)
                     | Self::Print(_, values)
                     | Self::ImageRead { coords: values, .. }
+                    | Self::Trace { ray: values, .. }
                     | Self::Loop { init: values, .. } => values.$iter().for_each(visit),
                     Self::Load(place) => place.$operands(visit),
                     Self::Store(place, value) => {

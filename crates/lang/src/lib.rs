@@ -25,6 +25,7 @@ extern crate self as umbel_lang;
 mod derivatives;
 mod memory;
 pub mod prelude;
+mod rays;
 mod record;
 mod registry;
 pub mod signature;
@@ -42,6 +43,7 @@ pub use memory::{
     Image3d, IntoIndex, Member, Permission, Resource, Resources, Sampler, SamplerExpr, Slice, Soa, Texel, local,
     shared, table,
 };
+pub use rays::{Aabb, AabbExpr, Accel, Hit, HitExpr, Instance, InstanceExpr, Ray, RayExpr, RayQuery};
 pub use record::{Recording, Routine, TraceError, Traced};
 pub use registry::Registry;
 pub use syntax::{loops::unroll, query::Query};

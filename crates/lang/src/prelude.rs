@@ -6,6 +6,7 @@ pub use glam::{
 };
 pub use half::f16;
 
+pub use crate::{Aabb, AabbExpr, Accel, Hit, HitExpr, Instance, InstanceExpr, Ray, RayExpr, RayQuery};
 pub use crate::{Address, Bindless, Bytes, Filter, Resources, Sampler, SamplerExpr, Soa};
 pub use crate::{
     Array1, Array2, Array3, Array4, DeviceValue, Expr, Image2d, Image3d, Integer, Lift, Matrix2, Matrix3, Matrix4,

@@ -2,6 +2,7 @@
 //! Start reading at [`lower`], which is the list of passes.
 
 mod maths;
+mod traversal;
 
 pub use maths::ulp_bound;
 use umbel_ir::{Kernel, Site, Target, passes, passes::Stage};
@@ -37,6 +38,7 @@ pub fn lower(traced: &Kernel, target: &Target) -> Result<Lowered, Error> {
     let mut lowered = Lowered { kernel: traced.clone(), axes: [0, 1, 2] };
     passes::write_journal(&mut lowered.kernel);
     if target.interprets {
+        traversal::expand(&mut lowered.kernel, target)?;
         return Ok(lowered);
     }
     let kernel = &mut lowered.kernel;
@@ -68,7 +70,7 @@ pub fn lower(traced: &Kernel, target: &Target) -> Result<Lowered, Error> {
         lowered.axes = passes::orient(kernel);
     }
 
-    if maths::expand(kernel, target)? | passes::guard_integers(&mut kernel.main) {
+    if traversal::expand(kernel, target)? | maths::expand(kernel, target)? | passes::guard_integers(&mut kernel.main) {
         tidy(kernel, Stage::Late);
     }
     passes::fill_gaps(kernel, &target.gaps);

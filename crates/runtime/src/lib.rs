@@ -4,6 +4,7 @@
 //! Everything is checked once, in the untyped layer ([`raw`]), so that back ends can trust what they are given. The
 //! typed layer above it only moves mistakes from run time to `rustc`.
 
+mod accel;
 mod cache;
 mod compile;
 mod config;
@@ -20,6 +21,7 @@ mod saved;
 mod stream;
 mod typed;
 
+pub use accel::AccelerationStructure;
 pub use config::Config;
 pub use context::{BackendStatus, Context};
 pub use device::Device;

@@ -45,6 +45,7 @@ pub use umbel_algorithms as algorithms;
 pub use umbel_lang as lang;
 #[cfg(feature = "physics")]
 pub use umbel_physics as physics;
+pub use umbel_runtime::{AccelerationStructure, BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
 #[doc(hidden)]
 pub use umbel_runtime::{Arguments, Bind};
 pub use umbel_runtime::{
@@ -53,7 +54,6 @@ pub use umbel_runtime::{
     Optimiser, Parameter, Position, Printed, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape,
     Variable, check_gradient, raw,
 };
-pub use umbel_runtime::{BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
 pub use umbel_runtime::{NativeResource, SavedKernel, Signature, Variant, WrappedVec};
 #[cfg(feature = "swapchain")]
 pub use umbel_window as window;
@@ -62,6 +62,6 @@ pub use umbel_window as window;
 pub mod prelude {
     pub use umbel_lang::prelude::*;
 
+    pub use crate::{AccelerationStructure, BindlessArray, ByteBuffer, SoaBuffer};
     pub use crate::{Array, Buffer, Device, Format, Image, Optimiser, Shader, Stream, Tape};
-    pub use crate::{BindlessArray, ByteBuffer, SoaBuffer};
 }

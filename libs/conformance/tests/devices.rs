@@ -55,8 +55,9 @@ fn conforms(device: &Device, usual: &[&str]) {
 
 const EVERYTHING: &[&str] = &[""];
 /// The cases whose code depends most on the number of lanes, and on the instruction set.
-const LANE_CASES: &[&str] = &["control/", "threads/", "faults/", "warps/u32", "warps/bool", "buffers/neighbouring"];
-const ISA_CASES: &[&str] = &["/varying", "buffers/", "grids/", "accuracy/pow"];
+const LANE_CASES: &[&str] =
+    &["control/", "threads/", "faults/", "warps/u32", "warps/bool", "buffers/neighbouring", "rays/in_any"];
+const ISA_CASES: &[&str] = &["/varying", "buffers/", "grids/", "accuracy/pow", "rays/"];
 
 /// The tests of one device, if this machine has it.
 macro_rules! devices {

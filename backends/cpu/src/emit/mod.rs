@@ -17,6 +17,7 @@ mod load;
 mod mask;
 mod reg;
 mod store;
+mod trace;
 mod warp;
 mod writer;
 
@@ -102,6 +103,7 @@ impl<'p> Emitter<'p> {
                 InstKind::Check { ok, fault, values } => {
                     self.check(&self.value(*ok), *fault, values.map(|value| self.value(value)), inst.site);
                 }
+                InstKind::Trace { accel, mode, ray } => self.trace(*accel, *mode, ray, &inst.results),
                 InstKind::Barrier => self.barrier(inst.site),
                 InstKind::Warp(op, value) => {
                     let lanes = self.warp(*op, *value);

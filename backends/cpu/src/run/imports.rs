@@ -15,7 +15,7 @@ macro_rules! imports {
                     return Some($name as *const () as usize);
                 }
             )*
-            None
+            super::trace::address(name)
         }
     };
 }

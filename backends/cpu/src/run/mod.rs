@@ -9,6 +9,7 @@ mod queue;
 mod shader;
 mod stream;
 mod sums;
+mod trace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -278,7 +278,11 @@ impl Writer<'_, '_> {
             InstKind::If { .. } | InstKind::Block(_) | InstKind::Loop { .. } | InstKind::For { .. } => {
                 return self.construct(inst, context, is_last);
             }
-            InstKind::Call(..) | InstKind::Print(..) | InstKind::ImageRead { .. } | InstKind::ImageWrite { .. } => {
+            InstKind::Call(..)
+            | InstKind::Print(..)
+            | InstKind::Trace { .. }
+            | InstKind::ImageRead { .. }
+            | InstKind::ImageWrite { .. } => {
                 return Err(Error::Internal("a call, a print or an image was not lowered for CUDA".into()));
             }
         };

@@ -13,6 +13,7 @@ pub(super) fn cost(kind: &InstKind) -> u32 {
         }
         InstKind::Op(Op::Div | Op::Sqrt | Op::Rsqrt | Op::Round, _) => 5,
         InstKind::Op(op, _) if op.class() == OpClass::Library => HEAVY,
+        InstKind::Trace { .. } => 50 * HEAVY,
         InstKind::Op(Op::Bitcast, _) | InstKind::Id(_) => 0,
         InstKind::Load(_) if is_speculable(kind) => 0,
         _ => 1,

@@ -21,6 +21,7 @@ pub fn pools_last(kernel: &mut Kernel) {
                 match &mut inst.kind {
                     InstKind::ImageRead { image: param, .. }
                     | InstKind::ImageWrite { image: param, .. }
+                    | InstKind::Trace { accel: param, .. }
                     | InstKind::Check { fault: FaultKind::Bounds { param, .. }, .. } => rename(param),
                     kind => {
                         if let Some(Root::Argument(param) | Root::Resource(param)) =

@@ -148,6 +148,7 @@ fn is_pure(kind: &InstKind) -> bool {
             | InstKind::Id(_)
             | InstKind::Load(_)
             | InstKind::ImageRead { .. }
+            | InstKind::Trace { .. }
             | InstKind::Warp(..)
             | InstKind::Call(..)
     )

@@ -227,6 +227,7 @@ impl<'t> Body<'_, 't> {
             InstKind::Warp(WarpOp::Ballot, _) => Some(Scalar::U64),
             InstKind::Warp(_, value) | InstKind::Atomic { value, .. } => Some(value.ty()),
             InstKind::Call(callee, _) => kernel.functions[callee.index()].results.get(index).copied(),
+            InstKind::Trace { mode, .. } => mode.results().get(index).copied(),
             InstKind::For { init, .. } => init.get(index).map(|value| value.ty()),
             InstKind::ImageRead { image, .. } => match kernel.params[image.index()].kind {
                 ParamKind::Image { texel, .. } => Some(texel),
@@ -324,6 +325,8 @@ impl<'t> Body<'_, 't> {
             _ => {
                 let exchange = (word == "atomic.exchange").then_some(AtomicOp::Exchange);
                 let warp = suffix("warp.reduce.").map(WarpOp::Reduce).or(suffix("warp.prefix.").map(WarpOp::Prefix));
+                let trace =
+                    crate::TraceMode::ALL.into_iter().find(|mode| word.strip_prefix("trace.") == Some(mode.name()));
                 if let Some(op) = op_named(word) {
                     let mut operands = Values::from_slice(&[self.value()?]);
                     while self.eat(",") {
@@ -332,6 +335,8 @@ impl<'t> Body<'_, 't> {
                     InstKind::Op(op, operands)
                 } else if let Some(op) = exchange.or(suffix("atomic.").map(AtomicOp::Apply)) {
                     InstKind::Atomic { op, place: self.place()?, value: self.then_value()? }
+                } else if let Some(mode) = trace {
+                    InstKind::Trace { accel: self.parser.known_param()?, mode, ray: self.enclosed("(", ")")? }
                 } else if let Some(op) = warp {
                     InstKind::Warp(op, self.value()?)
                 } else {

@@ -35,7 +35,7 @@
 //! | `position @1 "a.rs" 10 5` | the sites in order, from `@0` |
 //! | `param $x: LAYOUT`, `param $0 "any text": …` | a value |
 //! | `param $x: mut buffer LAYOUT aliases $y` | `mut` and `aliases` are optional on any resource |
-//! | `param $x: buffer LAYOUT slots` | with its [role](crate::Role): also `pool` and `as_size` |
+//! | `param $x: buffer LAYOUT slots` | with its [role](crate::Role): also `pool`, `as_size` and `accel` |
 //! | `param $x: array 2 LAYOUT unit_axis 1` | with its rank |
 //! | `param $x: image 2 f32 Rgba8Unorm native` | with its rank and texel type; the rest is optional |
 //! | `shared name: LAYOUT` | |
@@ -64,6 +64,7 @@
 //! | `image_read $image[%x, %y]`, `image_write $image[%x, %y], %r, %g, %b, %a` | |
 //! | `check %ok, index, %i, 4` | also `divide_by_zero`, `zero_step`, `rounds`, `divergent_barrier`, `read $x AXIS`, `write $x AXIS` |
 //! | `print 0(%x)`, `check %ok, panic 0, %a, %b` | with the number of a message |
+//! | `trace.closest $scene(%x, …)` | also `any`, `next` and `next_or_opaque`; with the [operands](crate::Trace) in order |
 //! | `barrier` | |
 //! | `warp.reduce.add %v`, `warp.prefix.add %v`, `warp.ballot %v`, `warp.first %v`, `warp.shuffle %lane, %v` | |
 //! | `call name(%a, %b)` | |
@@ -99,7 +100,8 @@ type AxisId = fn(u8) -> Id;
 const AXIS_IDS: [(&str, AxisId); 4] =
     [("dispatch_id", Id::Dispatch), ("dispatch_size", Id::Size), ("block_id", Id::Block), ("thread_id", Id::Thread)];
 
-const ROLES: [(&str, Role); 3] = [("slots", Role::Slots), ("pool", Role::Pool), ("as_size", Role::Size)];
+const ROLES: [(&str, Role); 4] =
+    [("slots", Role::Slots), ("pool", Role::Pool), ("as_size", Role::Size), ("accel", Role::Accel)];
 
 /// The faults that name no resource.
 const FAULTS: &[(&str, FaultKind)] = &[

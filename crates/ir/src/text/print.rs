@@ -344,6 +344,11 @@ impl<'a> Printer<'a, '_> {
                 self.coords(coords)?;
                 self.values(", ", &texel[..])
             }
+            InstKind::Trace { accel, mode, ray } => {
+                write!(self.f, "trace.{} {}(", mode.name(), param_handle(&self.params, *accel))?;
+                self.values("", ray)?;
+                self.text(")")
+            }
             InstKind::Check { ok, fault, values } => {
                 self.value("check ", *ok)?;
                 if let FaultKind::Bounds { param, axis, write } = *fault {

@@ -264,6 +264,14 @@ impl<'a> Checker<'a> {
                 expect("a texel", &types(&texel[..]), &[self.image(*image, coords, true)?; 4])?;
                 Types::new()
             }
+            InstKind::Trace { accel, mode, ray } => {
+                let Param { name, role, .. } = self.param(*accel)?;
+                require!(*role == crate::Role::Accel, "{name:?} is no acceleration structure");
+                let is_native = !matches!(self.form, Form::Lowered(target) if !target.traces.contains(mode));
+                require!(is_native, "the target has no `trace.{}`", mode.name());
+                expect("a ray", &types(ray), &crate::Trace::OPERANDS)?;
+                mode.results().into()
+            }
             InstKind::Check { ok, fault, values } => {
                 expect("a check's condition", &[ok.ty()], &[Scalar::Bool])?;
                 require!(values.iter().all(|value| value.ty().is_integer()), "a check's values are integers");

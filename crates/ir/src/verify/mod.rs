@@ -167,6 +167,7 @@ fn parameter(param: &Param, earlier: &[Param], layouts: &mut memory::Layouts) ->
     let fits_role = match (param.role, &param.kind) {
         (Role::Plain, _) | (Role::Pool, ParamKind::Buffer(_)) => true,
         (Role::Slots, ParamKind::Buffer(element)) => *element == Slot::layout(),
+        (Role::Accel, ParamKind::Buffer(element)) => *element == crate::accel::layout() && !param.writable,
         (Role::Size, ParamKind::Buffer(element)) => crate::passes::size_axes(element).is_some(),
         _ => false,
     };

@@ -2,7 +2,7 @@
 
 use super::{Array, Bindless, Bytes, Image, Permission, Resource, Slice, Soa, Texel};
 use crate::{
-    DeviceValue, Lift, Value,
+    Accel, DeviceValue, Lift, Value,
     signature::{Read, Uniform},
     syntax::uniform,
     tracer::with,
@@ -74,3 +74,11 @@ resources! {
     [] Bindless;
 }
 resources!(@member [T: Value] Soa<T>);
+resources!(@member [] Accel);
+
+/// No kernel writes one, even through `&mut`.
+impl Resources for Accel {
+    fn declare(name: &str, _: Permission) -> Self {
+        Self::new(with(|tracer| Ok(tracer.declare(name, Self::kind(), Self::ROLE, Permission::Read))))
+    }
+}

@@ -34,6 +34,11 @@ impl<T: Value> Slice<T> {
         Self { len: Some(len), ..Self::new(with(|tracer| declare(tracer, Layout::array(T::layout(), len)))) }
     }
 
+    /// Another handle to the same memory.
+    pub(crate) fn alias(&self) -> Self {
+        Self { len: self.len, ..Self::new(self.memory) }
+    }
+
     /// The number of elements.
     #[track_caller]
     pub fn len(&self) -> Scalar<u32> {

@@ -111,7 +111,7 @@ impl Buffer {
         whole.slice(self.start as usize..(self.start + self.len) as usize)
     }
 
-    pub(super) fn memory(&self) -> &Arc<Memory> {
+    pub(crate) fn memory(&self) -> &Arc<Memory> {
         &self.memory
     }
 

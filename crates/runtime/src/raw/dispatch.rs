@@ -8,7 +8,7 @@ use umbel_backend::{Binding, Command, Dispatch};
 use umbel_ir::{Descriptor, Param, ParamKind, Role};
 
 use super::{
-    Array, Bindless, Buffer, Image,
+    Accel, Array, Bindless, Buffer, Image,
     graph::Recordable,
     memory::Span,
     shader::{Fit, Program, Slot},
@@ -31,13 +31,15 @@ pub enum Argument<'a> {
     Image(&'a Image),
     /// A bindless array.
     Bindless(&'a Bindless),
+    /// An acceleration structure.
+    Accel(&'a Accel),
 }
 
 impl<'a> Argument<'a> {
     #[inline]
     pub(super) fn span(self) -> Option<Span<'a>> {
         match self {
-            Self::Value(_) | Self::Bindless(_) => None,
+            Self::Value(_) | Self::Bindless(_) | Self::Accel(_) => None,
             Self::Buffer(buffer) => Some(buffer.span()),
             Self::Array(array) => Some(array.bound().span()),
             Self::Image(image) => Some(image.span()),
@@ -47,7 +49,7 @@ impl<'a> Argument<'a> {
     #[inline]
     pub(super) fn fit(self) -> Fit {
         match self {
-            Self::Value(_) | Self::Buffer(_) | Self::Bindless(_) => Fit::default(),
+            Self::Value(_) | Self::Buffer(_) | Self::Bindless(_) | Self::Accel(_) => Fit::default(),
             Self::Array(array) => Fit { unit_axis: array.unit_axis(), ..Fit::default() },
             Self::Image(image) => Fit { format: Some(image.format()), native: image.is_native(), ..Fit::default() },
         }
@@ -102,6 +104,14 @@ impl Program {
         if Recordable::Dispatch(self, size, arguments).divert(stream)? {
             return Ok(());
         }
+        if arguments.iter().any(|argument| matches!(argument, Argument::Accel(_))) {
+            return Accel::resolve(&self.kernel, arguments, |arguments| self.route(device, stream, size, arguments));
+        }
+        self.route(device, stream, size, arguments)
+    }
+
+    #[inline]
+    fn route(&self, device: &Device, stream: &Stream, size: [u32; 3], arguments: &[Argument<'_>]) -> Result<()> {
         let is_mirrored = |argument: &Argument<'_>| argument.span().is_some_and(|span| span.memory.is_mirrored());
         if self.is_bindless || arguments.iter().any(is_mirrored) {
             return device.0.mirrors.dispatch(self, device, stream, size, arguments);
@@ -144,6 +154,12 @@ impl Program {
         if shares_memory {
             self.group(&spans, &accesses, &mut fits);
             self.check_groups(device, &spans, &fits)?;
+            // Traversal relies on nothing writing a structure.
+            let resources = params.iter().filter(|param| param.is_resource());
+            for (param, fit) in resources.zip(&fits).filter(|(param, _)| param.role == Role::Accel) {
+                let is_alone = fits.iter().filter(|other| other.group == fit.group).count() == 1;
+                require!(is_alone, "kernel `{name}` writes the memory of its acceleration structure `{}`", param.name);
+            }
         }
         if threads == 0 {
             return Ok(());
@@ -218,6 +234,7 @@ impl Program {
         let expected = match param.kind {
             ParamKind::Value(ref layout) => format!("a `{element}` of {} bytes", layout.size()),
             ParamKind::Buffer(_) if param.role == Role::Slots => "a bindless array".into(),
+            ParamKind::Buffer(_) if param.role == Role::Accel => "an acceleration structure".into(),
             ParamKind::Buffer(_) => format!("a buffer of `{element}`"),
             ParamKind::Array { rank, .. } => format!("a {rank}D array of `{element}`"),
             ParamKind::Image { texel, rank, .. } => format!("a {rank}D image whose channels read as `{texel}`"),
@@ -228,6 +245,7 @@ impl Program {
             Argument::Array(array) => format!("a {}D array of `{}`", array.shape().len(), array.element()),
             Argument::Image(image) => format!("a {}D image of `{:?}`", image.size().len(), image.format()),
             Argument::Bindless(_) => "a bindless array".into(),
+            Argument::Accel(_) => "an acceleration structure".into(),
         };
         let (kernel, name) = (self.kernel.name(), &param.name);
         Error::Invalid(format!("argument `{name}` of kernel `{kernel}` must be {expected}, but is {given}"))

@@ -40,4 +40,7 @@ pub use tape::{GradientCheck, Gradients, Tape, check_gradient};
 pub use umbel_backend as backend;
 pub use umbel_ir as ir;
 
-pub use crate::context::{BuiltIn, plugin};
+pub use crate::{
+    accel::Accel,
+    context::{BuiltIn, plugin},
+};

@@ -75,6 +75,7 @@ fn captured_argument(resource: &Capture) -> Result<Argument<'_>> {
         .or_else(|| resource.downcast_ref().map(Argument::Array))
         .or_else(|| resource.downcast_ref().map(Argument::Image))
         .or_else(|| resource.downcast_ref().map(Argument::Bindless))
+        .or_else(|| resource.downcast_ref().map(Argument::Accel))
         .ok_or_else(|| Error::Invalid("the kernel captured something that is no resource of a device".into()))
 }
 
@@ -149,6 +150,7 @@ impl<S> fmt::Debug for Shader<S> {
 /// | `&Array2<T>`, `&mut Array2<T>` | `Read<Array2<T>>`, `Write<Array2<T>>` | `&Array<T, 2>` |
 /// | `&Image2d<X>`, `&mut Image2d<X>` | `Read<Image2d<X>>`, `Write<Image2d<X>>` | `&Image<X>` |
 /// | `&Bindless`, `&Bytes`, `&Soa<T>`, and `&mut` | `Read<Bindless>`, … | `&BindlessArray`, `&ByteBuffer`, `&SoaBuffer<T>` |
+/// | `&Accel` | `Read<Accel>` | `&AccelerationStructure` |
 /// | `&Scene`, with `#[derive(Resources)]` | `Read<Scene>`, `Write<Scene>` | `SceneArguments` |
 pub trait Parameter {
     /// What a dispatch passes for it.
@@ -234,6 +236,7 @@ resources! {
     [T: Value, const N: usize] umbel_lang::Array<T, N> => Array<T, N>, |array| [Argument::Array(array.as_raw())];
     [X: Texel + 'static, const N: usize] umbel_lang::Image<X, N> => Image<X, N>, |image| [Argument::Image(image.as_raw())];
     [] Bindless => BindlessArray, |array| [Argument::Bindless(array.as_raw())];
+    [] umbel_lang::Accel => crate::AccelerationStructure, |structure| [Argument::Accel(structure.as_raw())];
     [] Bytes => ByteBuffer, |bytes| [Argument::Buffer(bytes.words().as_raw())];
     [T: Value] Soa<T> => SoaBuffer<T>, |soa| soa.as_raw().iter().map(Argument::Array);
 }

@@ -26,6 +26,7 @@ mod language;
 mod layouts;
 mod methods;
 mod printing;
+mod rays;
 mod refusals;
 mod scheduling;
 mod streams;
@@ -90,6 +91,7 @@ pub fn run_suite(device: &Device, filter: &str, report: &mut dyn FnMut(&str, &Ou
         refusals::add,
         derivatives::add,
         tapes::add,
+        rays::add,
     ] {
         add(&mut cases);
     }

@@ -58,7 +58,7 @@ fn mirror_of<'a>(state: &State, key: Key, argument: Argument<'a>) -> Result<Give
         Argument::Buffer(buffer) => Given::Buffer(row(buffer)?),
         Argument::Array(array) => Given::Array(array.moved_to(&row(array.bound())?)?),
         Argument::Image(image) => Given::Image(image.within(page.memory(), page.slice(index..)?.span().bytes.start)),
-        Argument::Value(_) | Argument::Bindless(_) => Given::Plain(argument),
+        Argument::Value(_) | Argument::Bindless(_) | Argument::Accel(_) => Given::Plain(argument),
     })
 }
 

@@ -31,6 +31,7 @@ pub struct Graph {
     plan: OnceLock<Arc<Plan>>,
     replays: Arc<Replays>,
     prints: bool,
+    has_structures: bool,
 }
 
 impl Device {
@@ -66,7 +67,8 @@ impl Device {
 impl Graph {
     fn over(device: Device, steps: Vec<Step>, replacements: Vec<Replacement>) -> Self {
         let prints = steps.iter().any(|step| matches!(step, Step::Dispatch(program, ..) if program.prints));
-        Self { device, steps, replacements, plan: OnceLock::new(), replays: Arc::default(), prints }
+        let has_structures = steps.iter().flat_map(Step::structures).next().is_some();
+        Self { device, steps, replacements, plan: OnceLock::new(), replays: Arc::default(), prints, has_structures }
     }
 
     /// The device that it runs on.
@@ -82,12 +84,30 @@ impl Graph {
     /// As [`run`](Self::run), on a chosen stream.
     pub fn run_on(&self, stream: &Stream) -> Result<()> {
         require!(stream.device() == self.device.0.id, "a graph was run on a stream of another device");
+        if self.has_structures && self.follows_a_build()? {
+            return self.queue(stream);
+        }
         // A dispatch that prints needs a journal of the stream that it runs on.
         if self.prints || is_recording(|recorded| recorded.device() == stream.device()) || self.meets_mirrors() {
             return self.queue(stream);
         }
         // SAFETY: the plan is of the stream's device.
         unsafe { stream.replay(self.plan()?) }
+    }
+
+    /// Whether one of its acceleration structures has been built since it was recorded, so that its plan is stale.
+    fn follows_a_build(&self) -> Result<bool> {
+        let mut is_stale = false;
+        for (.., is_refit) in
+            self.steps.iter().flat_map(Step::structures).filter(|(accel, edition, _)| !accel.is_still(edition))
+        {
+            require!(
+                !is_refit,
+                "the graph refits an acceleration structure that has been built again; record it again"
+            );
+            is_stale = true;
+        }
+        Ok(is_stale)
     }
 
     /// Whether it uses bindless arrays or what they hold. Which copies those need differs from run to run.

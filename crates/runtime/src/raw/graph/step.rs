@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use crate::{
     Device, Error, Result, Stream,
-    raw::{Memory, Span, shader::Program, tape::Operand},
+    accel::Edition,
+    raw::{Accel, Memory, Span, shader::Program, tape::Operand},
 };
 
 /// A span that keeps its memory alive.
@@ -82,6 +83,18 @@ impl Step {
             Self::Write(to, _) | Self::Clear(to) => [to.span()].into_iter().collect(),
             Self::Copy { from, to } => [from.span(), to.span()].into_iter().collect(),
         }
+    }
+
+    /// Its acceleration structures, each with the build that it was recorded with, and whether it is written.
+    pub fn structures(&self) -> impl Iterator<Item = (&Accel, &Edition, bool)> {
+        let (params, operands) = match self {
+            Self::Dispatch(program, _, operands) => (&program.kernel.params[..], &operands[..]),
+            _ => (&[][..], &[][..]),
+        };
+        params.iter().zip(operands).filter_map(|(param, operand)| match operand {
+            Operand::Accel(accel, edition) => Some((accel, edition, param.writable)),
+            _ => None,
+        })
     }
 
     /// Queues it by the way that it first came, so that everything is checked again.

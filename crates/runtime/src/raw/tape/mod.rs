@@ -22,7 +22,7 @@ use self::{
     operand::{Key, Twins},
     segment::Segment,
 };
-use super::{Argument, Array, Bindless, Buffer, Element, Image, Shader, shader::Program};
+use super::{Accel, Argument, Array, Bindless, Buffer, Element, Image, Shader, shader::Program};
 use crate::{Device, Error, Result, error::require};
 
 /// Runs commands on a device's default stream, and records them so as to differentiate them.
@@ -35,6 +35,8 @@ pub struct Tape {
     log_room: HashMap<usize, u32>,
     /// The bindless arrays that commands have used, each with its version then and what to call it.
     arrays: Vec<(Bindless, u64, String)>,
+    /// The same of acceleration structures.
+    structures: Vec<(Accel, String)>,
 }
 
 enum History {
@@ -72,6 +74,7 @@ impl Tape {
             history: History::Kept(Segment::default()),
             log_room,
             arrays,
+            structures: Vec::new(),
         }
     }
 
@@ -93,6 +96,10 @@ impl Tape {
         for (array, _, name) in &self.arrays {
             let is_held = operand.span().is_some_and(|span| array.holds(span.memory));
             require!(!is_held, "the tape has already read this memory through a bindless array, {name}");
+        }
+        for (accel, name) in &self.structures {
+            let is_input = operand.span().is_some_and(|span| accel.is_made_of(span.memory));
+            require!(!is_input, "the tape has already read this memory through an acceleration structure, {name}");
         }
         let Some(tracked) = self.track(&operand) else { return Ok(()) };
         if let (Some((name, _)), false) = (&tracked.used, tracked.is_watched) {
@@ -177,6 +184,23 @@ impl Tape {
         Ok(())
     }
 
+    /// Refuses an acceleration structure through which a derivative would have to pass, and takes the others' buffers.
+    fn take_structures(&mut self, program: &Program, operands: &mut [Operand]) -> Result<()> {
+        for (param, operand) in program.kernel.params.iter().zip(operands) {
+            let Operand::Accel(accel, _) = operand.clone() else { continue };
+            let name = format!("argument `{}` of kernel `{}`", param.name, program.kernel.name());
+            let mut varied = self.memories.values().filter(|tracked| tracked.is_varied);
+            require!(
+                !varied.any(|tracked| tracked.whole.span().is_some_and(|span| accel.is_made_of(span.memory))),
+                "gradients do not pass through an acceleration structure, but {name} is built from memory that has \
+                 one; build it from a copy, and give the corners of the triangle that is hit to `ray.meet_plane`"
+            );
+            accel.buffer().into_iter().for_each(|buffer| *operand = Operand::Buffer(buffer));
+            self.structures.push((accel, name));
+        }
+        Ok(())
+    }
+
     fn is_varied(&self, operand: &Operand) -> bool {
         operand.key().and_then(|key| self.memories.get(&key)).is_some_and(|tracked| tracked.is_varied)
     }
@@ -194,6 +218,7 @@ impl Tape {
         let arguments: Vec<_> = operands.iter().map(Operand::argument).collect();
         program.dispatch(&self.device, self.device.default_stream(), [0; 3], &arguments)?;
         self.take_arrays(program, &operands)?;
+        self.take_structures(program, &mut operands)?;
         if matches!(self.history, History::Replayed { .. }) {
             require!(
                 adjoints::is_repeatable(program)?,

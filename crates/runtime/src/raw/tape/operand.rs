@@ -6,7 +6,8 @@ use umbel_ir::{Layout, Scalar};
 
 use crate::{
     Device, Error, Result,
-    raw::{Argument, Array, Bindless, Buffer, Image, memory::Span},
+    accel::Edition,
+    raw::{Accel, Argument, Array, Bindless, Buffer, Image, memory::Span},
 };
 
 /// Tells one memory from every other that is alive.
@@ -22,6 +23,8 @@ pub enum Operand {
     Image(Image),
     /// The tape counts what it holds as constant.
     Bindless(Bindless),
+    /// With the build that it had then. A tape keeps that build's buffer instead.
+    Accel(Accel, Edition),
 }
 
 impl From<Argument<'_>> for Operand {
@@ -32,6 +35,7 @@ impl From<Argument<'_>> for Operand {
             Argument::Array(array) => Self::Array(array.clone()),
             Argument::Image(image) => Self::Image(image.clone()),
             Argument::Bindless(array) => Self::Bindless(array.clone()),
+            Argument::Accel(accel) => Self::Accel(accel.clone(), accel.edition()),
         }
     }
 }
@@ -44,6 +48,7 @@ impl Operand {
             Self::Array(array) => Argument::Array(array),
             Self::Image(image) => Argument::Image(image),
             Self::Bindless(array) => Argument::Bindless(array),
+            Self::Accel(accel, _) => Argument::Accel(accel),
         }
     }
 
@@ -53,7 +58,7 @@ impl Operand {
             Self::Value(_, variable) => variable.as_ref(),
             Self::Buffer(buffer) => Some(buffer),
             Self::Array(array) => Some(array.bound()),
-            Self::Image(_) | Self::Bindless(_) => None,
+            Self::Image(_) | Self::Bindless(_) | Self::Accel(..) => None,
         }
     }
 
