@@ -5,8 +5,8 @@ use umbel_ir::{Builder, Function, InstKind, Op, ParamId, Scalar, Value, passes::
 
 use super::entry::hidden_zero;
 
-/// Under a compiler that `is_strict`, it hides only what Mesa folds even so: zeros in divisions, and the rounding
-/// before a cast to `f64`.
+/// Under a compiler that `is_strict`, it hides only what Mesa folds even so: zeros in divisions, a negative zero in
+/// `min` and `max`, and the first rounding of two casts in a row.
 pub(super) fn hide_from_fast_math(function: &mut Function, launch: ParamId, is_strict: bool) {
     let mut builder = Builder::new(function);
     let zero = hidden_zero(&mut builder, launch);
@@ -38,7 +38,21 @@ pub(super) fn hide_from_fast_math(function: &mut Function, launch: ParamId, is_s
             let result = out.cast(hidden, Scalar::F64);
             out.replace(&inst.results, &[result]);
         }
+        InstKind::Op(Op::Cast, x) if x[0].ty().bits() == 64 && inst.results[0].ty == Scalar::F64 => {
+            let result = out.cast(x[0], Scalar::F64);
+            let result = hide(out, Op::Or, result);
+            out.replace(&inst.results, &[result]);
+        }
+        InstKind::Op(op @ (Op::Min | Op::Max), operands) if operands.iter().copied().any(is_negative_zero) => {
+            let [a, b] = [operands[0], operands[1]].map(|x| if is_negative_zero(x) { hide(out, Op::Or, x) } else { x });
+            let result = out.op(*op, [a, b]);
+            out.replace(&inst.results, &[result]);
+        }
         _ => out.push(inst),
     });
     function.body.insts.splice(0..0, prologue);
+}
+
+fn is_negative_zero(value: Value) -> bool {
+    value.ty().is_float() && value.constant().is_some_and(|constant| constant.bits() == 1 << (value.ty().bits() - 1))
 }
