@@ -44,7 +44,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: Swatinem/rust-cache@v2
-      # Without DXC, DirectX 12 has no 64-bit integers and no warps.
+      # Without DXC, DirectX 12 has no warps, and no 64-bit integers of its own.
       - if: matrix.device == 'dx12'
         shell: pwsh
         run: |

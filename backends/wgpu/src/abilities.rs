@@ -30,8 +30,10 @@ const OWN_SHARED_BYTES: u32 = 16;
 pub(crate) enum StandIn {
     Metal,
     Dx12,
-    /// A device with no optional feature but 64-bit integers.
+    /// A device with no optional feature.
     Minimal,
+    /// A phone's GPU, which has warps and nothing of 64 bits.
+    Mobile,
 }
 
 impl FromStr for StandIn {
@@ -42,7 +44,8 @@ impl FromStr for StandIn {
             "metal" => Ok(Self::Metal),
             "dx12" => Ok(Self::Dx12),
             "minimal" => Ok(Self::Minimal),
-            _ => Err("it is `metal`, `dx12` or `minimal`"),
+            "mobile" => Ok(Self::Mobile),
+            _ => Err("it is `metal`, `dx12`, `mobile` or `minimal`"),
         }
     }
 }
@@ -53,7 +56,8 @@ impl StandIn {
         match self {
             Self::Metal => FEATURES - absent - Features::SHADER_INT64_ATOMIC_ALL_OPS,
             Self::Dx12 => FEATURES - absent - Features::SHADER_FLOAT32_ATOMIC,
-            Self::Minimal => Features::SHADER_INT64,
+            Self::Minimal => Features::empty(),
+            Self::Mobile => Features::IMMEDIATES | Features::PASSTHROUGH_SHADERS | Features::SUBGROUP,
         }
     }
 }
@@ -189,7 +193,7 @@ impl Abilities {
             ("strict_floats", answer(self.float_controls.is_some())),
             ("subnormals", if keeps_subnormals { "kept" } else { "flushed" }.to_owned()),
             ("f64", answer(self.has(Features::SHADER_F64 | Features::SHADER_INT64))),
-            ("i64", answer(self.has(Features::SHADER_INT64))),
+            ("i64", if self.has(Features::SHADER_INT64) { "native" } else { "emulated" }.to_owned()),
             ("i64_atomics", answer(self.has(Features::SHADER_INT64_ATOMIC_ALL_OPS))),
             ("timestamps", answer(self.has(Features::TIMESTAMP_QUERY))),
         ];

@@ -49,7 +49,11 @@ pub(crate) fn program(mut kernel: Kernel, abilities: &Abilities, with_listings: 
     entry.note_faults(&mut kernel.main);
     passes::uniform_barriers(&mut kernel);
     entry.record_faults(&mut kernel.main);
-    let members = passes::word_memory(&mut kernel, abilities.has(Features::SHADER_FLOAT32_ATOMIC));
+    let has_i64 = abilities.has(Features::SHADER_INT64);
+    let members = passes::word_memory(&mut kernel, abilities.has(Features::SHADER_FLOAT32_ATOMIC), has_i64);
+    if !has_i64 {
+        passes::split_integers(&mut kernel.main);
+    }
     entry.clear_shared_memory(&mut kernel);
     passes::promote_locals(&mut kernel.main);
     passes::simplify(&mut kernel, &abilities.target(), passes::Stage::Late);
@@ -94,8 +98,7 @@ fn refuse_missing_features(kernel: &Kernel, abilities: &Abilities) -> Result<()>
         inst.kind.for_each_operand(&mut |value| types.push(value.ty()));
         let wide = types.iter().any(|ty| ty.bits() == 64);
         let needs = [
-            (types.contains(&Scalar::F64), Features::SHADER_F64, "`f64`"),
-            (wide, Features::SHADER_INT64, "64-bit integers"),
+            (types.contains(&Scalar::F64), Features::SHADER_F64 | Features::SHADER_INT64, "`f64`"),
             (
                 wide && matches!(inst.kind, InstKind::Atomic { .. }),
                 Features::SHADER_INT64_ATOMIC_ALL_OPS,

@@ -110,7 +110,7 @@ fn check(device: &Device, ty: Scalar, failures: &mut BTreeMap<String, (usize, St
 #[test]
 fn every_exact_operation_gives_the_reference_answer() {
     let mut report = String::new();
-    for (name, device) in devices(&["metal"]) {
+    for (name, device) in devices(&["metal", "minimal"]) {
         let mut failures = BTreeMap::new();
         for ty in Scalar::ALL.into_iter().filter(|&ty| ty != Scalar::F64 || has(&device, "f64")) {
             check(&device, ty, &mut failures);

@@ -62,8 +62,17 @@ pub(super) fn formula<const N: usize>(
     values: [Value; N],
     body: impl for<'a> FnOnce([Term<'a>; N]) -> Term<'a>,
 ) -> Value {
+    formulas(builder, values, |terms| [body(terms)])[0]
+}
+
+/// As [`formula`], with several results.
+pub(super) fn formulas<const N: usize, const M: usize>(
+    builder: &mut Builder,
+    values: [Value; N],
+    body: impl for<'a> FnOnce([Term<'a>; N]) -> [Term<'a>; M],
+) -> [Value; M] {
     let sink = RefCell::new(builder);
-    body(values.map(|value| Term { sink: &sink, value })).value
+    body(values.map(|value| Term { sink: &sink, value })).map(|term| term.value)
 }
 
 trait Sink {

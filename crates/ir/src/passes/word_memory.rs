@@ -25,8 +25,9 @@ use crate::{
 /// the result lists the old parameters that share it. A resource that is never accessed gets none.
 ///
 /// Atomics remain on integer words, `Min` and `Max` only with the word's own sign. With `float_add`, a buffer of
-/// nothing but `f32`s keeps its atomic additions. The rest become loops of compare-and-swap.
-pub fn word_memory(kernel: &mut Kernel, float_add: bool) -> Vec<Vec<ParamId>> {
+/// nothing but `f32`s keeps its atomic additions. The rest become loops of compare-and-swap. Without
+/// `wide_words`, only an atomic makes a word of 64 bits.
+pub fn word_memory(kernel: &mut Kernel, float_add: bool, wide_words: bool) -> Vec<Vec<ParamId>> {
     join_stores(kernel);
     let arguments = ArgumentLayout::of(&kernel.params);
     let argument_words = arguments.size / 4 + kernel.params.len() as u32;
@@ -44,7 +45,7 @@ pub fn word_memory(kernel: &mut Kernel, float_add: bool) -> Vec<Vec<ParamId>> {
     kernel.params = vec![Param::new("arguments", block, false)];
     let (mut memories, mut bindings) = (BTreeMap::new(), Vec::new());
     for (root, usage) in usage {
-        let word = usage.word(root, float_add);
+        let word = usage.word(root, float_add, wide_words);
         let resize = |layout: &mut Layout| {
             let len = layout.size().div_ceil(word.size()).max(1);
             *layout = Layout::array(word, len);
@@ -116,8 +117,8 @@ impl Usage {
         }
     }
 
-    fn word(&self, root: Root, float_add: bool) -> Scalar {
-        let wide = self.wide_atomics || !self.short;
+    fn word(&self, root: Root, float_add: bool, wide_words: bool) -> Scalar {
+        let wide = self.wide_atomics || wide_words && !self.short;
         match root {
             Root::Argument(_) | Root::Table(_) => U32,
             Root::Resource(_) if float_add && self.adds_floats && !self.needs_integers => F32,
