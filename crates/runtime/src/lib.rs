@@ -32,6 +32,8 @@ pub use profile::{KernelTime, Profile, Profiler};
 pub use raw::{GradientCheck, Graph, NativeResource};
 pub use saved::{SavedKernel, Variant};
 pub use stream::{Completion, Event, Stream};
+#[cfg(feature = "image-files")]
+pub use typed::ImageFile;
 #[doc(hidden)]
 pub use typed::{Arguments, Bind};
 pub use typed::{

@@ -1,27 +1,18 @@
 //! Images to and from PNG, JPEG, Radiance HDR and OpenEXR files.
 
 use std::{
-    io::{BufRead, BufReader, Cursor, Read},
+    io::{BufReader, Cursor},
     path::Path,
 };
 
 use half::f16;
-use image::{
-    DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader, ImageResult,
-    codecs::{
-        hdr::HdrDecoder,
-        jpeg::{JpegDecoder, JpegEncoder},
-    },
-    metadata::Orientation,
-};
+use image::{DynamicImage, ImageBuffer, ImageFormat, ImageResult, codecs::jpeg::JpegEncoder};
 use umbel_ir::Scalar;
 use umbel_lang::{Texel, Value};
 
-use super::{Image, exr_file::ExrFile};
+use super::{Image, ImageFile};
 use crate::{Device, Error, Format, Result, error::require, limits};
 
-/// A few bytes of header can ask for more memory than the machine has.
-const MAX_PIXELS: u64 = 1 << 28;
 const JPEG_QUALITY: u8 = 92;
 
 impl Device {
@@ -49,43 +40,15 @@ impl Device {
 
     fn decode(&self, path: &Path) -> Result<DynamicImage> {
         let failed = |cause: &dyn std::fmt::Display| Error::file(path, format!("cannot load the image: {cause}"));
-        let check_size = |[width, height]: [u32; 2]| {
-            let (size, limit) = (format!("it has {width} x {height} pixels"), self.info().limits.image_extent);
-            if width.max(height) > limit {
-                return Err(failed(&limits::exceeded(self.info(), size, "image_extent", limit)));
-            }
-            if u64::from(width) * u64::from(height) > MAX_PIXELS {
-                return Err(failed(&format!("{size}, and the limit is {MAX_PIXELS} in all")));
-            }
-            Ok(())
-        };
-        let mut file = BufReader::new(std::fs::File::open(path).map_err(|error| failed(&error))?);
-        let start = file.fill_buf().map_err(|error| failed(&error))?;
-        let mut decoder: Box<dyn ImageDecoder> = match image::guess_format(start) {
-            // Radiance files name their writer after the `#?`, but `image` knows only `RADIANCE` and not the common `RGBE`.
-            _ if start.starts_with(b"#?") => Box::new(HdrDecoder::new_nonstrict(file).map_err(|error| failed(&error))?),
-            Ok(ImageFormat::OpenExr) => {
-                let file = ExrFile::open(file).map_err(|error| failed(&error))?;
-                check_size(file.size())?;
-                return file.read().map(DynamicImage::ImageRgba32F).map_err(|error| failed(&error));
-            }
-            Ok(ImageFormat::Jpeg) => {
-                let mut bytes = Vec::new();
-                file.read_to_end(&mut bytes).map_err(|error| failed(&error))?;
-                if is_cut_short(&bytes) {
-                    return Err(failed(&"the JPEG file is cut short"));
-                }
-                Box::new(JpegDecoder::new(Cursor::new(bytes)).map_err(|error| failed(&error))?)
-            }
-            Ok(kind @ ImageFormat::Png) => {
-                Box::new(ImageReader::with_format(file, kind).into_decoder().map_err(|error| failed(&error))?)
-            }
-            _ => return Err(failed(&"it is not a PNG, JPEG, HDR or EXR file")),
-        };
-        check_size(decoder.dimensions().into())?;
-        // Damaged metadata is no reason to refuse good pixels.
-        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-        let mut picture = DynamicImage::from_decoder(decoder).map_err(|error| failed(&error))?;
+        let file = BufReader::new(std::fs::File::open(path).map_err(|error| failed(&error))?);
+        let mut file = ImageFile::open(file).map_err(|error| failed(&error))?;
+        let ([width, height], limit) = (file.size(), self.info().limits.image_extent);
+        if width.max(height) > limit {
+            let size = format!("it has {width} x {height} pixels");
+            return Err(failed(&limits::exceeded(self.info(), size, "image_extent", limit)));
+        }
+        let orientation = file.orientation();
+        let mut picture = file.decode().map_err(|error| failed(&error))?;
         picture.apply_orientation(orientation);
         Ok(picture)
     }
@@ -205,16 +168,6 @@ macro_rules! channel {
 
 channel!(u8: ImageLuma8 ImageRgb8 ImageRgba8);
 channel!(u16: ImageLuma16 ImageRgb16 ImageRgba16);
-
-/// Whether a JPEG file has no end marker after its headers. The decoder would fill what is missing with grey.
-fn is_cut_short(jpeg: &[u8]) -> bool {
-    // The segments before the first scan are skipped, since a thumbnail there has an end marker of its own.
-    let mut rest = jpeg.get(2..).unwrap_or_default();
-    while let [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] = *rest {
-        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
-    }
-    !rest.windows(2).any(|marker| marker == [0xff, 0xd9])
-}
 
 fn check_format(format: Format) -> Result<()> {
     require!(format.texel() == Scalar::F32, "image files hold values from 0 to 1, not the integers of `{format:?}`");

@@ -10,6 +10,8 @@ mod external;
 mod graph;
 mod image;
 #[cfg(feature = "image-files")]
+mod image_decoder;
+#[cfg(feature = "image-files")]
 mod image_file;
 mod optimiser;
 mod shader;
@@ -26,6 +28,8 @@ pub use bytes::ByteBuffer;
 pub use external::WrappedVec;
 pub use graph::Replaceable;
 pub use image::Image;
+#[cfg(feature = "image-files")]
+pub use image_decoder::ImageFile;
 pub use optimiser::Optimiser;
 pub use shader::{Arguments, Bind, Parameter, Shader, trace};
 pub use signature::Signature;
