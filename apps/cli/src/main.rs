@@ -3,15 +3,18 @@
 mod check;
 mod devices;
 mod inspect;
+mod render;
 
 use std::{io, process::ExitCode};
 
 use clap::Parser;
 
-/// Lists and checks Umbel's devices, and works on saved kernels.
+/// Renders scenes, lists and checks Umbel's devices, and works on saved kernels.
 #[derive(Parser)]
 #[command(name = "umbel", version)]
 enum Command {
+    /// Path-traces a glTF, GLB or OBJ scene, or a built-in one.
+    Render(Box<render::Arguments>),
     /// Lists each back end's devices with their limits, or why it has none.
     Devices(devices::Arguments),
     /// Runs the conformance suite on a device. Exits with 1 if a case fails.
@@ -24,6 +27,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Render(arguments) => render::run(&arguments),
         Command::Devices(arguments) => devices::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),

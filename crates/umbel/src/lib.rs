@@ -28,6 +28,7 @@
 //! | `image-files` | loading and saving PNG, JPEG, HDR and EXR |
 //! | `algorithms` | the module `algorithms`: reduce, scan, sort, random numbers, a hash grid |
 //! | `physics` | the module `physics`: particle fluids and a constraint solver |
+//! | `render` | the module `render`: a path tracer for glTF and OBJ scenes |
 //! | `swapchain` | the module `window`: showing images in any window, and drawing points, lines and meshes |
 //! | `window` | in that module, a ready-made window with mouse and keys |
 //! | `wayland` | native Wayland for that window |
@@ -46,6 +47,10 @@ pub use umbel_lang as lang;
 #[cfg(feature = "physics")]
 pub use umbel_physics as physics;
 pub use umbel_runtime::{AccelerationStructure, BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
+#[cfg(feature = "render")]
+pub use umbel_render as render;
+#[cfg(feature = "image-files")]
+pub use umbel_runtime::ImageFile;
 #[doc(hidden)]
 pub use umbel_runtime::{Arguments, Bind};
 pub use umbel_runtime::{

@@ -2,6 +2,8 @@
 
 #[cfg(unix)]
 mod plugins;
+#[cfg(feature = "cpu")]
+mod render;
 #[cfg(all(feature = "cpu", feature = "cuda", feature = "wgpu"))]
 mod saved;
 

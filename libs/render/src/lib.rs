@@ -1,0 +1,59 @@
+//! An unbiased path tracer for every device; `docs/renderer.md` is the manual. It uses only what every user has of the
+//! runtime and the language.
+//!
+//! ```no_run
+//! use umbel_render::{Environment, Renderer, Scene, Settings};
+//!
+//! # fn run(device: &umbel_runtime::Device) -> umbel_runtime::Result<()> {
+//! let (mut scene, warnings) = Scene::load("teapot.glb")?;
+//! if !scene.has_light() {
+//!     scene.environment = Environment::sky();
+//! }
+//! let film = Renderer::new(device, &scene, &Settings::new([800, 600]))?.render(0..64)?;
+//! film.save("teapot.png", 0.0)?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! `load` makes a [`Scene`] of a file, and `world` puts that on a device. `shading` says how a surface scatters light.
+//! Start reading at `path`, the kernel that uses them all.
+
+mod film;
+mod load;
+mod output;
+mod path;
+mod points;
+mod renderer;
+mod scene;
+mod shading;
+mod stored;
+#[cfg(test)]
+mod tests;
+mod world;
+
+pub use film::{Film, Layer};
+pub use renderer::{Renderer, Settings};
+pub use scene::{
+    Alpha, Camera, Channel, Environment, Light, LightKind, Material, Mesh, Object, Picture, Pixels, Projection, Scene,
+    Texture,
+};
+
+/// Returns [`Error::Invalid`](umbel_runtime::Error::Invalid) with the formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;
+
+fn invalid(message: impl std::fmt::Display) -> umbel_runtime::Error {
+    umbel_runtime::Error::Invalid(message.to_string())
+}
+
+/// Says where an error arose: `.map_err(within(path.display()))`.
+fn within<E: std::fmt::Display>(place: impl std::fmt::Display) -> impl FnOnce(E) -> umbel_runtime::Error {
+    move |error| invalid(format!("{place}: {error}"))
+}

@@ -1,0 +1,90 @@
+//! Scenes and environments from files.
+
+mod gltf;
+mod obj;
+mod pictures;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use umbel_runtime::Result;
+
+use crate::{Environment, Scene, invalid, require, scene::Limit, within};
+
+impl Scene {
+    /// Loads a glTF 2.0, GLB or OBJ file, and gives with it a warning for each thing in it that is left out.
+    ///
+    /// The files that it names are found beside it. Nothing is fetched from a network.
+    pub fn load(path: impl AsRef<Path>) -> Result<(Self, Vec<String>)> {
+        let path = path.as_ref();
+        let mut source = Source { folder: path.parent().unwrap_or(path).into(), warnings: Vec::new() };
+        let is_obj = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("obj"));
+        let bytes = read(path)?;
+        let scene = if is_obj { obj::load(&bytes, &mut source) } else { gltf::load(&bytes, &mut source) };
+        let scene = scene.and_then(|scene| scene.check().map(|()| scene)).map_err(within(path.display()))?;
+        if scene.objects.is_empty() {
+            source.warn("the scene has no triangles".into());
+        }
+        Ok((scene, source.warnings))
+    }
+}
+
+impl Environment {
+    /// Loads a [map](Self::Map) from an HDR, EXR, PNG or JPEG file. Values below 0 or not finite become 0.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        pictures::decode(&read(path)?).map(Self::Map).map_err(within(path.display()))
+    }
+}
+
+/// What the loaders share about the file that they read.
+struct Source {
+    folder: PathBuf,
+    warnings: Vec<String>,
+}
+
+impl Source {
+    fn warn(&mut self, warning: String) {
+        const MOST: usize = 100;
+        if self.warnings.len() < MOST && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Finds a file that the scene names. Scenes made on Windows have backslashes, names in any case, and whole paths
+    /// on their author's disk.
+    fn find(&self, name: &str) -> PathBuf {
+        let name = name.replace('\\', "/");
+        let in_any_case = |name: &str| {
+            name.split('/').try_fold(self.folder.clone(), |folder, part| {
+                let exact = folder.join(part);
+                if exact.exists() {
+                    return Some(exact);
+                }
+                let mut entries = fs::read_dir(folder.join(".")).ok()?.flatten();
+                entries.find(|entry| entry.file_name().eq_ignore_ascii_case(part)).map(|entry| entry.path())
+            })
+        };
+        let exact = self.folder.join(&name);
+        let is_whole = name.starts_with('/') || name.get(1..3) == Some(":/");
+        let relative = if is_whole { name.rsplit('/').next().unwrap_or_default() } else { &name };
+        if exact.exists() { exact } else { in_any_case(relative).unwrap_or(exact) }
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        // A device or a pipe might never end.
+        let metadata = fs::metadata(path).map_err(invalid)?;
+        require!(metadata.is_file(), "it is not a file");
+        Limit::FILE.check(metadata.len())?;
+        fs::read(path).map_err(invalid)
+    };
+    read().map_err(within(format_args!("cannot read {}", path.display())))
+}
+
+fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
