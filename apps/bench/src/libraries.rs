@@ -10,10 +10,10 @@ use umbel::{
     prelude::*,
 };
 
-const ROUNDS: usize = 5;
+pub const ROUNDS: usize = 5;
 
 /// The seconds that `work` takes, with all that it queues.
-fn seconds(device: &Device, work: impl FnOnce() -> umbel::Result<()>) -> Result<f64> {
+pub fn seconds(device: &Device, work: impl FnOnce() -> umbel::Result<()>) -> Result<f64> {
     device.wait()?;
     let start = Instant::now();
     work()?;

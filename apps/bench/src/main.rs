@@ -7,6 +7,7 @@ mod bindless;
 mod cooperation;
 mod job;
 mod libraries;
+mod long_loop;
 mod rays;
 mod scheduling;
 mod workloads;
@@ -45,6 +46,9 @@ struct Arguments {
     /// In place of a workload, time a dispatch with 10 and with 100,000 bindless buffers, and bindless sampling.
     #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
     bindless: Option<u32>,
+    /// In place of a workload, compare reverse mode through a loop of this many steps with the loop alone.
+    #[arg(long, value_name = "STEPS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
+    long_loop: Option<u32>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -73,6 +77,10 @@ fn main() -> anyhow::Result<ExitCode> {
     }
     if let Some(rounds) = arguments.bindless {
         bindless::run(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, rounds)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(steps) = arguments.long_loop {
+        long_loop::run(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, steps)?;
         return Ok(ExitCode::SUCCESS);
     }
     let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");

@@ -135,7 +135,7 @@ fn main() -> umbel::Result<()> {
 
     let project = |end: u32| {
         let point = points[end as usize];
-        Vec2::new(0.12 + 0.95 * point.x + 0.4 * point.z, 0.62 + point.y + 0.4 * point.z - 0.1 * point.x)
+        Vec2::new(0.12 + 0.95 * point.x + 0.4 * point.z, 0.52 + point.y + 0.4 * point.z - 0.1 * point.x)
     };
     let stroke = |spring: &Spring| {
         let strain = points[spring.ends.x as usize].distance(points[spring.ends.y as usize]) / spring.length - 1.0;

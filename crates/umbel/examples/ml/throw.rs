@@ -7,6 +7,7 @@ use drawing::Stroke;
 use umbel::prelude::*;
 
 const STEPS: usize = 1000;
+const ROUNDS: u32 = 100;
 const DT: f32 = 0.002;
 const START: Vec2 = Vec2::new(0.0, 1.5);
 const TARGET: Vec2 = Vec2::new(7.0, 1.2);
@@ -47,7 +48,7 @@ fn miss(ball: &[Ball], loss: &mut [f32]) {
 fn main() -> umbel::Result<()> {
     let device = Device::best()?;
     let (launch, advance, miss) = (device.compile(launch)?, device.compile(advance)?, device.compile(miss)?);
-    let velocity = device.buffer_from(&[Vec2::new(2.0, 2.0)])?;
+    let velocity = device.buffer_from(&[Vec2::new(2.0, 4.0)])?;
     let (ball, loss) = (device.buffer::<Ball>(1)?, device.buffer(1)?);
     let mut adam = Optimiser::adam_with(&velocity, 0.15, [0.7, 0.999], 1e-8)?;
 
@@ -59,14 +60,14 @@ fn main() -> umbel::Result<()> {
         stroke(Vec2::new(-1.0, 0.0), Vec2::new(9.0, 0.0), Vec3::splat(0.3), 0.002),
         stroke(TARGET, TARGET, Vec3::new(0.9, 0.2, 0.1), 0.02),
     ];
-    for round in 0..=150 {
+    for round in 0..=ROUNDS {
         let mut tape = Tape::with_budget(&device, BUDGET);
         tape.watch(&velocity)?;
         launch.record(&mut tape, 1, &velocity, &ball)?;
         let mut path = vec![START];
         for step in 1..=STEPS {
             advance.record(&mut tape, 1, &ball)?;
-            if [0, 3, 6, 10, 150].contains(&round) && step % 5 == 0 {
+            if [0, 5, 10, 20, ROUNDS].contains(&round) && step % 5 == 0 {
                 path.push(ball.to_vec()?[0].position);
             }
         }
@@ -79,7 +80,7 @@ fn main() -> umbel::Result<()> {
             );
         }
         adam.step(&tape.backward(&loss)?.of(&velocity)?)?;
-        let colour = if round == 150 { Vec3::new(0.1, 0.3, 0.8) } else { Vec3::splat(0.8) };
+        let colour = if round == ROUNDS { Vec3::new(0.1, 0.3, 0.8) } else { Vec3::splat(0.8) };
         strokes.extend(path.windows(2).map(|pair| stroke(pair[0], pair[1], colour, 0.002)));
     }
     drawing::draw(&device, &strokes, "throw.png")
