@@ -93,11 +93,12 @@ pub(crate) fn id_varies(mapping: Mapping, lanes: u32, id: Id) -> bool {
     }
 }
 
-/// Tiles give up contiguous accesses, which pays when neighbouring threads leave a loop at different times.
+/// Tiles give up contiguous accesses, which pays when neighbouring threads leave a loop at different times, or trace rays.
 fn wants_tiles(body: &Region, divergence: &Divergence) -> bool {
     let (mut uses_y, mut ragged) = (false, false);
     body.for_each_inst(&mut |inst| match &inst.kind {
         InstKind::Id(Id::Dispatch(1)) => uses_y = true,
+        InstKind::Trace { .. } => ragged = true,
         InstKind::Loop { body, .. } => ragged |= divergence.parks(Join::End(body.label)),
         _ => {}
     });

@@ -36,7 +36,11 @@ impl Emitter<'_> {
             outputs,
             self.w.load_constant(Ty::PTR, LAUNCH, offset_of!(Launch, stop)),
         ];
-        let name = if matches!(self.plan.isa, Isa::Avx2 | Isa::Avx512) { "trace_avx2" } else { "trace_baseline" };
+        let name = match self.plan.isa {
+            Isa::Avx512 => "trace_avx512",
+            Isa::Avx2 => "trace_avx2",
+            Isa::Sse2 | Isa::Neon => "trace_baseline",
+        };
         let call = self.w.call("void", name, &operands);
         self.w.line(format_args!("call {call}"));
 

@@ -35,6 +35,6 @@ macro_rules! routines {
 }
 
 #[cfg(target_arch = "x86_64")]
-routines!("sysv64": trace_baseline Baseline, trace_avx2 Avx2);
+routines!("sysv64": trace_baseline Baseline, trace_avx2 Avx2, trace_avx512 Avx512);
 #[cfg(not(target_arch = "x86_64"))]
 routines!("C": trace_baseline Baseline);

@@ -5,9 +5,11 @@ use std::ops::Range;
 use glam::{Vec3A, Vec3Swizzles};
 use umbel_ir::accel::MAX_DEPTH;
 
-use super::{Bounds, Piece, wide::Costs};
+use super::{Bounds, Piece, Threads, wide::Costs};
 
 const MAX_BINS: usize = 32;
+/// About this many pieces stand for all when a plane is chosen.
+const SAMPLE: usize = 2048;
 /// A node can take in three levels of any tree.
 const MAX_HEIGHT: u32 = 3 * MAX_DEPTH;
 /// Smaller subtrees stay on one thread.
@@ -35,13 +37,13 @@ impl Subtree {
 }
 
 /// Sorts the pieces into leaves of up to `leaf_size`, a power of two.
-pub(super) fn split(pieces: &mut [Piece], leaf_size: usize, is_parallel: bool) -> Subtree {
-    Splitter { leaf_shift: leaf_size.ilog2(), is_parallel }.subtree(pieces, 0, 0)
+pub(super) fn split(pieces: &mut [Piece], leaf_size: usize, threads: Threads) -> Subtree {
+    Splitter { leaf_shift: leaf_size.ilog2(), threads }.subtree(pieces, 0, 0)
 }
 
 struct Splitter {
     leaf_shift: u32,
-    is_parallel: bool,
+    threads: Threads,
 }
 
 /// The pieces whose centres lie in the first `bin`s along an axis go to one side.
@@ -98,10 +100,9 @@ impl Splitter {
         });
 
         let (low, high) = pieces.split_at_mut(middle);
-        let mut low = || self.subtree(low, start, depth + 1);
-        let mut high = || self.subtree(high, start + middle as u32, depth + 1);
-        let sides: [Subtree; 2] =
-            if self.is_parallel && len > TASK { rayon::join(low, high).into() } else { [low(), high()] };
+        let low = || self.subtree(low, start, depth + 1);
+        let high = || self.subtree(high, start + middle as u32, depth + 1);
+        let sides = if len > TASK { self.threads } else { Threads::ONE }.both(low, high);
         let (costs, height) = (Costs::of(bounds, &sides), 1 + sides[0].height().max(sides[1].height()));
         Subtree { bounds, range, fork: Some(Box::new(Fork { sides, costs, height })) }
     }
@@ -118,7 +119,7 @@ impl Splitter {
     #[inline(always)]
     fn best_plane_of<const N: usize>(&self, pieces: &[Piece], ruler: &Ruler) -> Option<Plane> {
         let (mut boxes, mut counts) = ([[Bounds::EMPTY; 3]; N], [[0u32; 4]; N]);
-        for &piece in pieces {
+        for &piece in pieces.iter().step_by((pieces.len() / SAMPLE) | 1) {
             for (axis, bin) in ruler.bins_of(piece).into_iter().enumerate() {
                 boxes[bin % N][axis] = boxes[bin % N][axis].union(piece.bounds());
                 counts[bin % N][axis] += 1;
@@ -150,11 +151,13 @@ impl Splitter {
 
 /// Gives the number of pieces before the plane. It swaps every piece, to need no branch.
 fn partition(pieces: &mut [Piece], ruler: &Ruler, plane: Plane) -> usize {
-    let (limit, mut middle) = (Vec3A::splat(plane.bin as f32), 0);
+    let (axis, mut middle) = (plane.axis % 3, 0);
+    let limit = ruler.start[axis] + plane.bin as f32 / ruler.scale[axis];
     for index in 0..pieces.len() {
-        let is_before = ruler.position(pieces[index]).cmplt(limit).bitmask() >> plane.axis & 1;
-        pieces.swap(index, middle);
-        middle += is_before as usize;
+        let (piece, is_before) = (pieces[index], pieces[index].centre_on(axis) < limit);
+        pieces[index] = pieces[middle];
+        pieces[middle] = piece;
+        middle += usize::from(is_before);
     }
     middle
 }

@@ -75,6 +75,11 @@ impl Piece {
         Bounds { low: Vec3A::from_vec4(self.low), high: Vec3A::from_vec4(self.high) }
     }
 
+    /// One coordinate of [`centre`](Self::centre).
+    pub fn centre_on(&self, axis: usize) -> f32 {
+        self.low.as_ref()[axis] + self.high.as_ref()[axis]
+    }
+
     /// Twice its centre.
     pub fn centre(self) -> Vec3A {
         Vec3A::from_vec4(self.low + self.high)

@@ -5,19 +5,19 @@ mod binary;
 mod bounds;
 mod instance;
 mod slivers;
+mod threads;
 mod wide;
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicU32, Ordering},
+};
 
 use glam::{UVec3, Vec3, Vec3A};
-use rayon::prelude::*;
 use umbel_ir::accel::{self, HIDDEN, LEAF_QUADS, MAX_COORDINATE, NODE_QUADS, NONE, Quad};
 
-use self::bounds::Piece;
 pub use self::{bounds::Bounds, instance::Placement};
-
-/// From this many primitives on, threads pay for their start.
-const PARALLEL: usize = 1 << 13;
+use self::{bounds::Piece, threads::Threads};
 
 /// The primitives of one geometry.
 #[derive(Clone, Debug)]
@@ -117,23 +117,28 @@ pub struct Tree {
 impl Tree {
     /// For each shape its tree, or what is wrong with it. None has more than [`Shape::MAX_LEN`] primitives.
     pub fn of_shapes(shapes: &[Shape]) -> Vec<Result<Self, String>> {
-        with_threads(shapes.iter().map(|shape| shape.len()).sum(), |is_parallel| match is_parallel {
-            true => shapes.par_iter().map(|shape| Self::of_shape(shape, true)).collect(),
-            false => shapes.iter().map(|shape| Self::of_shape(shape, false)).collect(),
+        Threads::with(shapes.iter().map(Shape::len).sum(), |threads| {
+            threads.map(shapes.len(), 1, |index| Self::of_shape(&shapes[index], threads))
         })
     }
 
-    fn of_shape(shape: &Shape, is_parallel: bool) -> Result<Self, String> {
-        let mut pieces = Vec::with_capacity(shape.len());
-        for primitive in 0..shape.len() as u32 {
-            pieces.push(shape.piece(primitive)?);
+    fn of_shape(shape: &Shape, threads: Threads) -> Result<Self, String> {
+        let first_mistake = AtomicU32::new(NONE);
+        let mut pieces = threads.map(shape.len(), 4096, |primitive| {
+            shape.piece(primitive as u32).unwrap_or_else(|_| {
+                first_mistake.fetch_min(primitive as u32, Ordering::Relaxed);
+                Piece::new(Bounds::EMPTY, 0)
+            })
+        });
+        if let primitive @ ..NONE = first_mistake.into_inner() {
+            shape.piece(primitive)?;
         }
         if matches!(shape, Shape::Mesh(..)) {
-            slivers::cut(shape, &mut pieces);
+            slivers::cut(shape, &mut pieces, threads);
         }
-        let root = binary::split(&mut pieces, 4, is_parallel);
+        let root = binary::split(&mut pieces, 4, threads);
         let mut leaves = Vec::new();
-        let (mut nodes, levels) = wide::merge(&root, |range| {
+        let (mut nodes, levels) = wide::merge(root, threads, |range| {
             let mut numbers = [NONE; 4];
             numbers.iter_mut().zip(&pieces[range]).for_each(|(number, piece)| *number = piece.number());
             leaves.push(numbers);
@@ -151,8 +156,10 @@ impl Tree {
     pub fn of_instances(placements: &[Placement]) -> Self {
         let piece = |(placement, index): (&Placement, _)| Piece::new(placement.bounds, index);
         let mut pieces: Vec<_> = placements.iter().zip(0..).map(piece).collect();
-        let root = with_threads(pieces.len(), |is_parallel| binary::split(&mut pieces, 1, is_parallel));
-        let (nodes, levels) = wide::merge(&root, |range| pieces[range.start].number() << 2 | accel::INSTANCE);
+        let (nodes, levels) = Threads::with(pieces.len(), |threads| {
+            let root = binary::split(&mut pieces, 1, threads);
+            wide::merge(root, threads, |range| pieces[range.start].number() << 2 | accel::INSTANCE)
+        });
         Self { nodes, leaves: Vec::new(), levels }
     }
 
@@ -162,14 +169,5 @@ impl Tree {
         let corner = |at: usize| Vec3A::new(planes[at], planes[at + 16], planes[at + 32]);
         let boxes = (0..8).map(|slot| Bounds { low: corner(slot), high: corner(slot + 8) });
         boxes.filter(|bounds| !bounds.is_empty()).collect()
-    }
-}
-
-/// Runs `work`, and tells it whether it may use rayon. The threads end with the build, so that none is missed after a
-/// `fork`.
-fn with_threads<T: Send>(size: usize, work: impl FnOnce(bool) -> T + Send) -> T {
-    match (size >= PARALLEL).then(|| rayon::ThreadPoolBuilder::new().build()) {
-        Some(Ok(pool)) => pool.install(|| work(true)),
-        _ => work(false),
     }
 }

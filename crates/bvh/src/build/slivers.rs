@@ -5,7 +5,7 @@
 use glam::Vec3A;
 use umbel_ir::accel::{HIDDEN, NODE_MARGIN};
 
-use super::{Bounds, Piece, Shape};
+use super::{Bounds, Piece, Shape, Threads};
 
 /// At most this many pieces are added for each triangle.
 const BUDGET: f32 = 0.5;
@@ -13,7 +13,7 @@ const BUDGET: f32 = 0.5;
 const TOLERANCE: f32 = 2.0;
 
 /// `pieces` has one for each triangle, in order.
-pub(super) fn cut(mesh: &Shape, pieces: &mut Vec<Piece>) {
+pub(super) fn cut(mesh: &Shape, pieces: &mut Vec<Piece>, threads: Threads) {
     let mut sample: Vec<_> =
         pieces.iter().step_by(1 + pieces.len() / 1000).map(|piece| piece.bounds().area()).collect();
     sample.retain(|&area| area > 0.0);
@@ -39,19 +39,23 @@ pub(super) fn cut(mesh: &Shape, pieces: &mut Vec<Piece>) {
     let all = pieces.iter().fold(Bounds::EMPTY, |all, piece| all.union(piece.bounds()));
     let grid = Grid { origin: all.low, step: all.size().max_element() / Grid::CELLS };
 
-    for (index, count) in wishes {
-        let (whole, number) = (pieces[index].bounds(), pieces[index].number());
-        // What the triangle's test rounds away depends on its corners, not on where a piece lies.
-        let margin = NODE_MARGIN * whole.magnitude();
-        let mut first = Some(index);
-        grid.cut(&mesh.corners(number), whole, (count * share) as u32, &mut |part| {
-            let piece = Piece::new(part.grown(margin).intersection(whole), number);
-            match first.take() {
-                Some(index) => pieces[index] = piece,
-                None => pieces.push(piece),
-            }
-        });
-    }
+    let runs: Vec<_> = wishes.chunks(256).collect();
+    let parts = threads.map(runs.len(), 1, |run| {
+        let mut parts = Vec::new();
+        for &(index, count) in runs[run] {
+            let (whole, number) = (pieces[index].bounds(), pieces[index].number());
+            // What the triangle's test rounds away depends on its corners, not on where a piece lies.
+            let margin = NODE_MARGIN * whole.magnitude();
+            let mut give = |part: Bounds| parts.push(Piece::new(part.grown(margin).intersection(whole), number));
+            grid.cut(&mesh.corners(number), whole, (count * share) as u32, &mut give);
+        }
+        parts
+    });
+    // There is at least one part for each whole, so these take all their places.
+    pieces.reserve_exact(parts.iter().map(Vec::len).sum());
+    let mut parts = parts.into_iter().flatten();
+    wishes.iter().zip(&mut parts).for_each(|(&(index, _), part)| pieces[index] = part);
+    pieces.extend(parts);
 }
 
 /// Cubic cells over the whole mesh.

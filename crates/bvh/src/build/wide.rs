@@ -3,11 +3,14 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use umbel_ir::accel::{self, MAX_DEPTH, NODE_MARGIN, NODE_QUADS, NONE, Quad};
 
-use super::{Bounds, binary::Subtree};
+use super::{Bounds, Threads, binary::Subtree};
 
 const WIDTH: usize = 8;
+
+type Children<'a> = SmallVec<[&'a Subtree; WIDTH]>;
 
 /// The least area of a subtree's nodes if it may take 1, 2 and up to 7 slots of the node above.
 pub(super) struct Costs([f32; WIDTH - 1]);
@@ -33,7 +36,7 @@ fn costs(subtree: &Subtree) -> &[f32; WIDTH - 1] {
 }
 
 /// Adds the cheapest children for up to `slots` slots.
-fn cheapest<'a>(subtree: &'a Subtree, slots: usize, children: &mut Vec<&'a Subtree>) {
+fn cheapest<'a>(subtree: &'a Subtree, slots: usize, children: &mut Children<'a>) {
     let Some(fork) = subtree.fork.as_ref().filter(|_| slots > 1) else { return children.push(subtree) };
     let (low, high) = (costs(&fork.sides[0]), costs(&fork.sides[1]));
     let cost = |share: usize| low[share - 1] + high[slots - share - 1];
@@ -46,46 +49,62 @@ fn cheapest<'a>(subtree: &'a Subtree, slots: usize, children: &mut Vec<&'a Subtr
 }
 
 /// Adds what lies `levels` further down, whatever that costs.
-fn lower<'a>(subtree: &'a Subtree, levels: u32, children: &mut Vec<&'a Subtree>) {
+fn lower<'a>(subtree: &'a Subtree, levels: u32, children: &mut Children<'a>) {
     match subtree.fork.as_ref().filter(|_| levels > 0) {
         Some(fork) => fork.sides.iter().for_each(|side| lower(side, levels - 1, children)),
         None => children.push(subtree),
     }
 }
 
+/// The planes of a subtree's node, and its children. At most `levels_below` may follow it.
+fn node(subtree: &Subtree, levels_below: u32) -> ([[f32; WIDTH]; 6], Children<'_>) {
+    let mut children = Children::new();
+    if subtree.height() > 3 * levels_below + 1 {
+        lower(subtree, 3, &mut children);
+    } else if !subtree.range.is_empty() {
+        cheapest(subtree, WIDTH, &mut children);
+    }
+    let mut planes = [[[f32::INFINITY; WIDTH], [f32::NEG_INFINITY; WIDTH]]; 3];
+    for (slot, child) in children.iter().enumerate() {
+        let bounds = child.bounds.grown(NODE_MARGIN * child.bounds.magnitude());
+        for (axis, [low, high]) in planes.iter_mut().enumerate() {
+            (low[slot], high[slot]) = (bounds.low[axis], bounds.high[axis]);
+        }
+    }
+    (bytemuck::cast(planes), children)
+}
+
 /// The nodes, and those of each level. `leaf` gives the reference to a range of pieces.
-pub(super) fn merge(root: &Subtree, mut leaf: impl FnMut(Range<usize>) -> u32) -> (Vec<Quad>, Vec<Range<u32>>) {
-    let (mut queue, mut children, mut nodes, mut levels) = (vec![root], Vec::new(), Vec::new(), Vec::new());
+pub(super) fn merge(
+    root: Subtree,
+    threads: Threads,
+    mut leaf: impl FnMut(Range<usize>) -> u32,
+) -> (Vec<Quad>, Vec<Range<u32>>) {
+    let (mut queue, mut nodes, mut levels) = (vec![&root], Vec::new(), Vec::new());
     let mut level = 0..1;
     while !level.is_empty() {
         let levels_below = MAX_DEPTH - 1 - levels.len() as u32;
-        for index in level.clone() {
-            match queue[index as usize] {
-                subtree if subtree.range.is_empty() => {}
-                subtree if subtree.height() > 3 * levels_below + 1 => lower(subtree, 3, &mut children),
-                subtree => cheapest(subtree, WIDTH, &mut children),
-            }
-            let mut node = [[NONE; WIDTH]; NODE_QUADS as usize / 2];
-            for planes in node[..6].chunks_mut(2) {
-                planes.copy_from_slice(&[f32::INFINITY, f32::NEG_INFINITY].map(|plane| [plane.to_bits(); WIDTH]));
-            }
-            for (slot, child) in children.drain(..).enumerate() {
-                let bounds = child.bounds.grown(NODE_MARGIN * child.bounds.magnitude());
-                for axis in 0..3 {
-                    node[2 * axis][slot] = bounds.low[axis].to_bits();
-                    node[2 * axis + 1][slot] = bounds.high[axis].to_bits();
+        nodes.reserve(level.len() * NODE_QUADS as usize);
+        // In runs that are still in the cache when they are numbered.
+        for first in level.clone().step_by(2048) {
+            let run = &queue[first..level.end.min(first + 2048)];
+            for (planes, children) in threads.map(run.len(), 64, |index| node(run[index], levels_below)) {
+                let mut references = [NONE; 2 * WIDTH];
+                for (reference, child) in references.iter_mut().zip(children) {
+                    *reference = if child.fork.is_some() {
+                        queue.push(child);
+                        (((queue.len() as u32 - 1) * NODE_QUADS) << 2) | accel::NODE
+                    } else {
+                        leaf(child.range.start as usize..child.range.end as usize)
+                    };
                 }
-                node[accel::CHILDREN as usize / 2][slot] = if child.fork.is_some() {
-                    queue.push(child);
-                    (((queue.len() as u32 - 1) * NODE_QUADS) << 2) | accel::NODE
-                } else {
-                    leaf(child.range.start as usize..child.range.end as usize)
-                };
+                nodes.extend_from_slice(bytemuck::cast_slice(&planes));
+                nodes.extend_from_slice(bytemuck::cast_slice(&references));
             }
-            nodes.extend_from_slice(bytemuck::cast_slice(&node));
         }
-        levels.push(level.clone());
-        level = level.end..queue.len() as u32;
+        levels.push(level.start as u32..level.end as u32);
+        level = level.end..queue.len();
     }
+    threads.discard(root);
     (nodes, levels)
 }

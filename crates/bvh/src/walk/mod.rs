@@ -3,26 +3,32 @@
 //! Each ray has its own stack and meets a node's eight children in one vector, so rays need not be alike. They take
 //! turns, one step each: a step ends by prefetching what the ray needs next, and that arrives while the others take
 //! theirs. Bit masks sort the rays by the kind of their next step, so the loops over them have no branch to mispredict.
+//! Rays that are alike take their steps together instead ([`packet`]).
+//!
+//! Everything is inlined into one function for each instruction set, which is how it gets to use that.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
 mod leaf;
 mod node;
+mod packet;
+mod state;
+mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
-use std::{
-    cell::Cell,
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use glam::{Vec3A, Vec4};
 use umbel_ir::{
     Trace, TraceMode,
-    accel::{self, INSTANCE_QUADS, MIN_DIRECTION, MIN_SLOPE, NODE_MARGIN, NODE_QUADS, NONE, Quad},
+    accel::{self, INSTANCE_QUADS, NODE_QUADS, NONE, Quad},
 };
 
-use self::node::{Nodes, Portable, Stack};
+use self::{
+    node::{Node, Portable, Processor},
+    state::{Line, State, to_object_space},
+    vector::Vector,
+};
 
-/// The most rays in one call.
+/// The most rays in one walk.
 pub const MAX_RAYS: usize = 64;
 
 /// For each operand of a trace, its bits in each ray.
@@ -30,13 +36,15 @@ pub type Operands = [[u32; MAX_RAYS]; Trace::OPERANDS.len()];
 /// The same of the results. A walk sets those that its mode has.
 pub type Results = [[u32; MAX_RAYS]; 13];
 
-/// What a walk may use of the processor.
+/// What a walk may use of the processor, if it has them.
 #[derive(Clone, Copy, Debug)]
 pub enum Instructions {
     /// What every processor of the architecture has.
     Baseline,
-    /// AVX2, FMA and the bit instructions, if this processor has them.
+    /// AVX2, FMA and the bit instructions.
     Avx2,
+    /// Those and AVX-512.
+    Avx512,
 }
 
 /// One [trace](umbel_ir::InstKind::Trace) for some rays.
@@ -55,98 +63,33 @@ pub struct Walk<'a> {
     pub stop: &'a AtomicBool,
 }
 
-type PerRay<T> = [T; MAX_RAYS];
-
-/// What the rays of a walk keep between their steps. All but the stacks is in the space that each ray is now in.
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-struct State {
-    stacks: PerRay<Stack>,
-    origin: [PerRay<f32>; 3],
-    direction: [PerRay<f32>; 3],
-    /// A plane at `p` on an axis is met at `p * inverse + near` or `+ far`, with a margin either way.
-    inverse: [PerRay<f32>; 3],
-    near: [PerRay<f32>; 3],
-    far: [PerRay<f32>; 3],
-    /// 1 where the high planes are the near ones.
-    flipped: [PerRay<u32>; 3],
-    /// The axis along which the ray goes fastest.
-    major: PerRay<u32>,
-    /// The origin, with the major axis last.
-    turned: [PerRay<f32>; 3],
-    /// The slopes of the other two axes against the major one, and the reciprocal of the direction on that.
-    shear: [PerRay<f32>; 3],
-    /// The least and the greatest `t` that can still count.
-    start: PerRay<f32>,
-    end: PerRay<f32>,
-    /// The entries in the stack.
-    depth: PerRay<u8>,
-    /// The address of the next step's node or leaf, which lies in the structure.
-    at: PerRay<u32>,
-    /// The address of the tree.
-    root: PerRay<u32>,
-    /// The instance that the ray is in, and its record's last quad.
-    instance: PerRay<u32>,
-    record: PerRay<Quad>,
-    /// The instance and primitive of the best candidate so far.
-    best: PerRay<u64>,
-}
-
-thread_local! {
-    /// It is too large to set up for each call.
-    static STATE: Cell<Option<Box<State>>> = const { Cell::new(None) };
-}
-
 impl Walk<'_> {
     /// Sets the results.
     pub fn run(self, instructions: Instructions) {
-        // SAFETY: the state is nothing but numbers.
-        let new = || unsafe { Box::<State>::new_zeroed().assume_init() };
-        let mut state = STATE.try_with(Cell::take).ok().flatten().unwrap_or_else(new);
-        match instructions {
+        State::with(|state| match instructions {
             #[cfg(target_arch = "x86_64")]
-            Instructions::Avx2 => match avx2::Avx2::detect() {
-                Some(avx2) => avx2.run(self, &mut state),
-                None => self.run_with(Portable, &mut state),
-            },
-            _ => self.run_with(Portable, &mut state),
+            Instructions::Avx2 | Instructions::Avx512 => x86::run(self, state, instructions),
+            _ => self.run_portably(state),
+        });
+    }
+
+    #[inline(never)]
+    fn run_portably(self, state: &mut State) {
+        self.run_with(Portable, state);
+    }
+
+    #[inline(always)]
+    fn run_with(self, processor: impl Processor, state: &mut State) {
+        let is_query = matches!(self.mode, TraceMode::Next | TraceMode::NextOrOpaque);
+        let (hit, object_ray) = self.results.split_at_mut(Trace::OBJECT_ORIGIN);
+        hit.fill([0; MAX_RAYS]);
+        if is_query {
+            object_ray.fill([0; MAX_RAYS]);
         }
-        let _ = STATE.try_with(|kept| kept.set(Some(state)));
-    }
-
-    #[inline(always)]
-    fn run_with(self, nodes: impl Nodes, state: &mut State) {
-        for row in &mut self.results[..self.mode.results().len()] {
-            *row = [0; MAX_RAYS];
+        if let Some(last) = self.quads.len().min(accel::MAX_QUADS as usize).checked_sub(NODE_QUADS as usize) {
+            let (header, last) = (self.quads[0], last as u32);
+            Walker { walk: self, state, processor, header, last, is_query, in_boxes: 0 }.run();
         }
-        let Some(last) = self.quads.len().min(accel::MAX_QUADS as usize).checked_sub(NODE_QUADS as usize) else {
-            return;
-        };
-        let mut walker = Walker { walk: self, state, nodes, last: last as u32, in_boxes: 0 };
-        if walker.walk.mode == TraceMode::Any { walker.run::<false>() } else { walker.run::<true>() }
-    }
-}
-
-/// The rays by the kind of what they have just taken from their stacks.
-#[derive(Clone, Copy, Default)]
-struct Kinds([u64; 2]);
-
-impl Kinds {
-    #[inline(always)]
-    fn add(&mut self, ray: usize, reference: u32) {
-        self.0[0] |= u64::from(reference & 1) << ray;
-        self.0[1] |= u64::from(reference >> 1 & 1) << ray;
-    }
-
-    /// Those at an instance or at the end of a tree.
-    #[inline(always)]
-    fn crossings(self) -> u64 {
-        self.0[1]
-    }
-
-    #[inline(always)]
-    fn leaves(self) -> u64 {
-        self.0[0] & !self.0[1]
     }
 }
 
@@ -160,17 +103,43 @@ fn each(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-struct Walker<'a, N> {
+/// The first of each vector of rays that holds any of these.
+#[inline(always)]
+fn groups<V: Vector>(rays: u64) -> impl Iterator<Item = usize> {
+    let spread = (0..V::LANES.ilog2()).fold(rays, |rays, round| rays | rays >> (1 << round));
+    each(spread & (u64::MAX / ((1 << V::LANES) - 1))).map(|first| first / V::LANES * V::LANES)
+}
+
+struct Walker<'a, P> {
     walk: Walk<'a>,
     state: &'a mut State,
-    nodes: N,
+    processor: P,
+    header: Quad,
     /// The last address at which a whole node fits.
     last: u32,
+    is_query: bool,
     /// The rays whose instance is of boxes.
     in_boxes: u64,
 }
 
-impl<'a, N: Nodes> Walker<'a, N> {
+/// The rays by their next step. Those that are in none have ended.
+#[derive(Clone, Copy, Default)]
+struct Steps {
+    nodes: u64,
+    leaves: u64,
+    /// They have taken an instance from their stacks, or the end of a tree.
+    crossings: u64,
+    /// They are at the root of an instance.
+    entries: u64,
+    /// They have yet to take it from their stacks.
+    stacked: u64,
+}
+
+/// For each of the two bits of a reference's kind, the rays whose next step has it.
+#[derive(Clone, Copy, Default)]
+struct Kinds([u64; 2]);
+
+impl<'a, P: Processor> Walker<'a, P> {
     #[inline(always)]
     fn operand(&self, position: usize, ray: usize) -> f32 {
         f32::from_bits(self.walk.operands[position][ray])
@@ -178,195 +147,189 @@ impl<'a, N: Nodes> Walker<'a, N> {
 
     /// As much as a node, from an address that is moved into range.
     #[inline(always)]
-    fn read(&self, address: u32) -> &'a [Quad; NODE_QUADS as usize] {
+    fn read(&self, address: u32) -> &'a Node {
         // SAFETY: a node's quads follow `last`.
         unsafe { &*self.walk.quads.as_ptr().add(address.min(self.last) as usize).cast() }
     }
 
+    /// Starts with an instance's record.
     #[inline(always)]
-    fn run<const SORTED: bool>(&mut self) {
-        let (mut live, mut kinds) = (self.start(), Kinds::default());
-        let mut crossing = live;
-        while live != 0 && !self.walk.stop.load(Ordering::Relaxed) {
-            if crossing != 0 {
-                live &= !self.cross(crossing);
+    fn instance(&self, index: u32) -> &'a Node {
+        self.read(self.header[0].wrapping_add(index.wrapping_mul(INSTANCE_QUADS)))
+    }
+
+    /// One instance needs no top tree.
+    #[inline(always)]
+    fn is_flat(&self) -> bool {
+        self.header[1] == 1
+    }
+
+    #[inline(always)]
+    fn run(&mut self) {
+        let mut steps = self.start();
+        while steps.nodes | steps.leaves | steps.crossings | steps.entries != 0
+            && !self.walk.stop.load(Ordering::Relaxed)
+        {
+            if steps.crossings != 0 {
+                self.cross(&mut steps);
             }
-            let leaves = live & kinds.leaves();
-            kinds = Kinds::default();
-            for ray in each(live & !leaves) {
-                let node = self.read(self.state.at[ray]);
-                self.nodes.push_children::<SORTED>(node, self.state, ray);
-                kinds.add(ray, self.pop(ray));
+            if steps.entries != 0 {
+                self.start_packets(&mut steps);
             }
-            if leaves != 0 {
-                live &= !self.meet_leaves(leaves);
-                for ray in each(leaves & live) {
-                    kinds.add(ray, self.pop(ray));
-                }
+            let mut kinds = Kinds::default();
+            if self.walk.mode == TraceMode::Any {
+                self.meet_nodes::<false>(steps.nodes, &mut kinds);
+            } else {
+                self.meet_nodes::<true>(steps.nodes, &mut kinds);
             }
-            crossing = kinds.crossings();
+            if steps.leaves != 0 {
+                steps.stacked |= steps.leaves & !self.meet_leaves(steps.leaves);
+            }
+            for ray in each(steps.stacked) {
+                self.pop(ray, &mut kinds);
+            }
+            let (rays, Kinds([odd, crossings])) = (steps.nodes | steps.stacked, kinds);
+            let (nodes, leaves) = (rays & !odd & !crossings, odd & !crossings);
+            steps = Steps { nodes, leaves, crossings: if self.is_flat() { 0 } else { crossings }, ..Steps::default() };
         }
-        if self.walk.mode.is_query() {
+        if self.is_query {
             self.give_object_rays();
         }
     }
 
-    /// Gives the rays that have a range. Each is as if it had just taken its first step from its stack.
+    /// Puts each ray that has a range at the first root.
     #[inline(always)]
-    fn start(&mut self) -> u64 {
-        // One instance needs no tree.
-        let first = if self.walk.quads[0][1] == 1 { accel::INSTANCE } else { accel::NODE };
-        let mut live = 0;
-        for ray in each(self.walk.active) {
-            let (t_min, t_max) = (self.operand(Trace::T_MIN, ray), self.operand(Trace::T_MAX, ray));
-            let from = if self.walk.mode.is_query() { self.operand(Trace::FROM_T, ray) } else { t_min };
-            let state = &mut *self.state;
-            (state.start[ray], state.end[ray]) = (if from > t_min { from } else { t_min }, t_max);
-            (state.best[ray], state.depth[ray]) = (u64::MAX, 1);
-            state.stacks[ray].set(0, NONE);
-            state.stacks[ray].set(1, first);
-            live |= u64::from(state.start[ray] <= t_max) << ray;
-        }
-        live
-    }
-
-    /// Takes the top of a ray's stack. The bottom is the end of the top tree, after which a ray takes no more.
-    #[inline(always)]
-    fn pop(&mut self, ray: usize) -> u32 {
-        let state = &mut *self.state;
-        state.depth[ray] = state.depth[ray].wrapping_sub(1);
-        let reference = state.stacks[ray].get(state.depth[ray]);
-        state.at[ray] = state.root[ray].wrapping_add(reference >> 2);
-        self.nodes.prefetch(self.read(self.state.at[ray]));
-        reference
-    }
-
-    /// Takes rays into and out of instances until each is at a node, and gives those that have ended instead.
-    #[inline(always)]
-    fn cross(&mut self, rays: u64) -> u64 {
-        let mut ended = 0;
-        for ray in each(rays) {
-            let (origin, direction) = loop {
-                let depth = self.state.depth[ray];
-                let reference = self.state.stacks[ray].get(depth);
-                if depth == 0 {
-                    ended |= 1 << ray;
-                    break (Vec3A::ZERO, Vec3A::ONE);
-                } else if reference & 3 == accel::NODE {
-                    (self.state.root[ray], self.state.at[ray]) = (accel::TOP, accel::TOP + (reference >> 2));
-                    break self.world_ray(ray);
-                } else if reference & 3 == accel::INSTANCE && self.enter(ray, reference >> 2) {
-                    break self.object_ray(ray, reference >> 2);
-                }
-                self.state.depth[ray] = depth - 1;
-            };
+    fn start(&mut self) -> Steps {
+        let (record, is_flat, any) = (self.instance(0), self.is_flat(), self.processor.wide());
+        let ([root, flags, ..], operands): (_, &[[f32; MAX_RAYS]]) =
+            (record[3], bytemuck::cast_slice(self.walk.operands));
+        let mut ranged = 0;
+        for first in groups::<P::Wide>(self.walk.active) {
+            let (mut line, mut columns) = ([[any; 3]; 2], [[any; 4]; 3]);
             for axis in 0..3 {
-                (self.state.origin[axis][ray], self.state.direction[axis][ray]) = (origin[axis], direction[axis]);
+                line[0][axis] = any.load(&operands[Trace::ORIGIN + axis][first..]);
+                line[1][axis] = any.load(&operands[Trace::DIRECTION + axis][first..]);
+                for row in 0..4 {
+                    columns[axis][row] = any.bits(record[axis][row]);
+                }
+            }
+            self.state.aim(first, if is_flat { to_object_space(columns, line) } else { line });
+
+            let (t_min, t_max) =
+                (any.load(&operands[Trace::T_MIN][first..]), any.load(&operands[Trace::T_MAX][first..]));
+            let from = any.load(&operands[if self.is_query { Trace::FROM_T } else { Trace::T_MIN }][first..]);
+            let start = from.choose(t_min.at_most(from), t_min);
+            start.store(&mut self.state.start[first..]);
+            t_max.store(&mut self.state.end[first..]);
+            ranged |= u64::from(start.at_most(t_max)) << first;
+        }
+        let (root, mut live) = (if is_flat { root } else { accel::TOP }, 0);
+        (self.state.root, self.state.at) = ([root; MAX_RAYS], [root; MAX_RAYS]);
+        (self.state.instance, self.state.depth) = ([0; MAX_RAYS], [1; MAX_RAYS]);
+        for ray in each(self.walk.active & ranged) {
+            (self.state.stacks[ray].references[0], self.state.stacks[ray].keys[0]) = (NONE, 0);
+            live |= u64::from(!is_flat | self.sees(ray, flags)) << ray;
+        }
+        self.in_boxes = if is_flat && flags & Trace::BOX != 0 { live } else { 0 };
+        if is_flat { Steps { entries: live, ..Steps::default() } } else { Steps { nodes: live, ..Steps::default() } }
+    }
+
+    #[inline(always)]
+    fn sees(&self, ray: usize, flags: u32) -> bool {
+        (flags & self.walk.operands[Trace::MASK][ray] & 0xff != 0) & ((flags & Trace::BOX == 0) | self.is_query)
+    }
+
+    #[inline(always)]
+    fn start_packets(&mut self, steps: &mut Steps) {
+        let (walked, ended) = self.walk_packets(steps.entries & !self.in_boxes);
+        (steps.nodes, steps.stacked) = (steps.nodes | steps.entries & !walked, walked & !ended);
+        if !self.is_flat() && self.walk.mode != TraceMode::Any {
+            for ray in each(steps.stacked) {
+                self.cull(ray);
             }
         }
-        let moved = rays & !ended;
-        for first in each((moved | moved >> 1 | moved >> 2 | moved >> 3) & 0x1111_1111_1111_1111) {
-            self.state.aim(first / 4);
-        }
-        ended
     }
 
     #[inline(always)]
-    fn instance(&self, index: u32) -> &'a [Quad; NODE_QUADS as usize] {
-        self.read(self.walk.quads[0][0].wrapping_add(index.wrapping_mul(INSTANCE_QUADS)))
+    fn meet_nodes<const SORTED: bool>(&mut self, rays: u64, kinds: &mut Kinds) {
+        for ray in each(rays) {
+            self.processor.push_children::<SORTED>(self.read(self.state.at[ray]), self.state, ray);
+            self.pop(ray, kinds);
+        }
+    }
+
+    /// Has a ray take the top of its stack. The bottom is the end of the first tree, after which it takes no more.
+    #[inline(always)]
+    fn pop(&mut self, ray: usize, kinds: &mut Kinds) {
+        let state = &mut *self.state;
+        state.depth[ray] = state.depth[ray].wrapping_sub(1);
+        let reference = state.stacks[ray].references[usize::from(state.depth[ray])];
+        state.at[ray] = state.root[ray].wrapping_add(reference >> 2);
+        self.processor.prefetch(self.read(self.state.at[ray]));
+        kinds.0[0] |= u64::from(reference & 1) << ray;
+        kinds.0[1] |= u64::from(reference >> 1 & 1) << ray;
+    }
+
+    /// Takes rays into and out of instances until each is at a node, or has ended.
+    #[inline(always)]
+    fn cross(&mut self, steps: &mut Steps) {
+        for ray in each(steps.crossings) {
+            while let depth @ 1.. = self.state.depth[ray] {
+                let reference = self.state.stacks[ray].references[usize::from(depth)];
+                if reference & 3 == accel::NODE {
+                    (self.state.root[ray], self.state.at[ray]) = (accel::TOP, accel::TOP + (reference >> 2));
+                    self.state.set_ray(ray, self.world_ray(ray));
+                    steps.nodes |= 1 << ray;
+                    break;
+                } else if reference & 3 == accel::INSTANCE && self.enter(ray, reference >> 2) {
+                    steps.entries |= 1 << ray;
+                    break;
+                }
+                self.state.depth[ray] = depth - 1;
+            }
+        }
+        // The others in a group come out as they were.
+        for first in groups::<P::Wide>(steps.crossings & (steps.nodes | steps.entries)) {
+            self.state.aim(first, self.state.rays(self.processor.wide(), first));
+        }
     }
 
     /// Goes to the root of an instance's geometry, if the ray can see it.
     #[inline(always)]
     fn enter(&mut self, ray: usize, instance: u32) -> bool {
-        let record @ [root, flags, ..] = self.instance(instance)[3];
-        let has_boxes = flags & Trace::BOX != 0;
-        if flags & self.walk.operands[Trace::MASK][ray] & 0xff == 0 || has_boxes && !self.walk.mode.is_query() {
+        let [root, flags, ..] = self.instance(instance)[3];
+        if !self.sees(ray, flags) {
             return false;
         }
-        self.in_boxes = self.in_boxes & !(1 << ray) | u64::from(has_boxes) << ray;
-        let state = &mut *self.state;
-        (state.root[ray], state.at[ray], state.instance[ray], state.record[ray]) = (root, root, instance, record);
-        state.stacks[ray].set(state.depth[ray], NONE);
-        state.depth[ray] = state.depth[ray].wrapping_add(1);
+        self.in_boxes = self.in_boxes & !(1 << ray) | u64::from(flags & Trace::BOX != 0) << ray;
+        (self.state.root[ray], self.state.at[ray], self.state.instance[ray]) = (root, root, instance);
+        self.state.set_ray(ray, self.object_ray(ray, instance));
+        self.state.push(ray, NONE, 0);
         true
     }
 
     #[inline(always)]
-    fn world_ray(&self, ray: usize) -> (Vec3A, Vec3A) {
-        let vector =
-            |first| Vec3A::new(self.operand(first, ray), self.operand(first + 1, ray), self.operand(first + 2, ray));
-        (vector(Trace::ORIGIN), vector(Trace::DIRECTION))
+    fn world_ray(&self, ray: usize) -> Line<f32> {
+        let vector = |first| [self.operand(first, ray), self.operand(first + 1, ray), self.operand(first + 2, ray)];
+        [vector(Trace::ORIGIN), vector(Trace::DIRECTION)]
     }
 
     #[inline(always)]
-    fn object_ray(&self, ray: usize, instance: u32) -> (Vec3A, Vec3A) {
+    fn object_ray(&self, ray: usize, instance: u32) -> Line<f32> {
         let record = self.instance(instance);
-        let [x, y, z] = [floats(record[0]), floats(record[1]), floats(record[2])];
-        let turn = |a: f32, b: f32, c: f32| Vec3A::from_vec4(x * a + y * b + z * c);
-        let (origin, direction) = self.world_ray(ray);
-        (turn(origin.x - x.w, origin.y - y.w, origin.z - z.w), turn(direction.x, direction.y, direction.z))
+        to_object_space(bytemuck::cast([record[0], record[1], record[2]]), self.world_ray(ray))
     }
 
     #[inline(always)]
     fn give_object_rays(&mut self) {
         for ray in each(self.walk.active) {
             if self.walk.results[Trace::FLAGS][ray] != 0 {
-                let (origin, direction) = self.object_ray(ray, self.walk.results[Trace::INSTANCE][ray]);
+                let [origin, direction] = self.object_ray(ray, self.walk.results[Trace::INSTANCE][ray]);
                 for axis in 0..3 {
                     self.walk.results[Trace::OBJECT_ORIGIN + axis][ray] = origin[axis].to_bits();
                     self.walk.results[Trace::OBJECT_DIRECTION + axis][ray] = direction[axis].to_bits();
                 }
             }
-        }
-    }
-}
-
-#[inline(always)]
-fn floats(quad: Quad) -> Vec4 {
-    Vec4::from_array(bytemuck::cast(quad))
-}
-
-impl State {
-    /// Works out what follows from the origin and the direction, for one group of four rays.
-    #[inline(always)]
-    fn aim(&mut self, group: usize) {
-        let get = |rows: &[PerRay<f32>; 3]| {
-            let get = |axis: usize| Vec4::from_array(rows[axis].as_chunks().0[group]);
-            [get(0), get(1), get(2)]
-        };
-        let set = |row: &mut PerRay<f32>, value: Vec4| row.as_chunks_mut().0[group] = value.to_array();
-        let set_bits =
-            |row: &mut PerRay<u32>, value: Vec4| row.as_chunks_mut::<4>().0[group] = bytemuck::cast(value.to_array());
-        let bits = |value: u32| Vec4::splat(f32::from_bits(value));
-        let (origin, direction) = (get(&self.origin), get(&self.direction));
-        let [x, y, z] = [direction[0].abs(), direction[1].abs(), direction[2].abs()];
-        let speed = x.max(y).max(z);
-        let margin = origin[0].abs().max(origin[1].abs()).max(origin[2].abs()) * NODE_MARGIN;
-        // A product with 0 is 0 only for what is finite.
-        let nothing = |[x, y, z]: [Vec4; 3]| x * 0.0 + y * 0.0 + z * 0.0;
-        let is_valid = (nothing(origin) + nothing(direction) + speed).cmpge(Vec4::splat(MIN_DIRECTION));
-
-        for axis in 0..3 {
-            let size = Vec4::select(is_valid, direction[axis].abs().max(speed * MIN_SLOPE).recip(), Vec4::ONE);
-            let is_flipped = direction[axis].cmplt(Vec4::ZERO);
-            let inverse = Vec4::select(is_flipped, -size, size);
-            let (at_zero, slack) = (-origin[axis] * inverse, margin * size);
-            set(&mut self.inverse[axis], inverse);
-            set(&mut self.near[axis], Vec4::select(is_valid, at_zero - slack, Vec4::INFINITY));
-            set(&mut self.far[axis], Vec4::select(is_valid, at_zero + slack, Vec4::NEG_INFINITY));
-            set_bits(&mut self.flipped[axis], Vec4::select(is_flipped, bits(1), bits(0)));
-        }
-
-        let (is_x, is_y) = (x.cmpge(y) & x.cmpge(z), y.cmpge(z));
-        let pick = |x, y, z| Vec4::select(is_x, x, Vec4::select(is_y, y, z));
-        let turn = |[x, y, z]: [Vec4; 3]| [pick(y, z, x), pick(z, x, y), pick(x, y, z)];
-        let (origin, [x, y, z]) = (turn(origin), turn(direction));
-        let shear = [x * z.recip(), y * z.recip(), z.recip()];
-        set_bits(&mut self.major, pick(bits(0), bits(1), bits(2)));
-        for axis in 0..3 {
-            set(&mut self.turned[axis], origin[axis]);
-            set(&mut self.shear[axis], shear[axis]);
         }
     }
 }

@@ -3,9 +3,19 @@
 use glam::Vec4;
 use umbel_ir::accel::{CHILDREN, NODE_QUADS, Quad};
 
-use super::{State, floats};
+use super::{
+    each,
+    packet::Beam,
+    state::{State, near_planes},
+    vector::Vector,
+};
 
 pub(super) type Node = [Quad; NODE_QUADS as usize];
+
+#[inline(always)]
+pub(super) fn floats(quad: Quad) -> Vec4 {
+    Vec4::from_array(bytemuck::cast(quad))
+}
 
 /// Two trees at their deepest leave 7 children of each level here, so a `u8` counts them. In a structure that is no
 /// tree it wraps round. The rest is room for a whole vector.
@@ -20,29 +30,28 @@ pub(super) struct Stack {
     pub keys: [i32; ROOM],
 }
 
-impl Stack {
-    #[inline(always)]
-    pub fn get(&self, position: u8) -> u32 {
-        self.references[usize::from(position)]
-    }
-
-    /// Sets an entry that is never too far.
-    #[inline(always)]
-    pub fn set(&mut self, position: u8, reference: u32) {
-        (self.references[usize::from(position)], self.keys[usize::from(position)]) = (reference, 0);
-    }
-}
-
 /// An integer that rises with `t` from 0 on.
 #[inline(always)]
 pub(super) fn key(t: f32) -> i32 {
     (t.to_bits() as i32).max(0) | 7
 }
 
-/// The steps that depend on the instruction set.
-pub(super) trait Nodes: Copy {
+/// What depends on the instruction set.
+pub(super) trait Processor: Copy {
+    /// The widest vector, of up to 16 lanes.
+    type Wide: Vector;
+
+    /// Any of those.
+    fn wide(self) -> Self::Wide;
+
     /// Pushes the children that the ray meets. Only if `SORTED` are they in order, and with keys.
     fn push_children<const SORTED: bool>(self, node: &Node, state: &mut State, ray: usize);
+
+    /// The key of where a beam enters each child, and a bit for each that it meets.
+    fn meet_beam(self, node: &Node, beam: &Beam) -> ([i32; 8], u8);
+
+    /// Of some slots, which are not none, one with about the least key.
+    fn nearest(self, keys: &[i32; 8], slots: u8) -> usize;
 
     /// Removes the entries that start past `t`, and gives the new depth.
     fn cull(self, stack: &mut Stack, depth: u8, t: f32) -> u8;
@@ -54,23 +63,37 @@ pub(super) trait Nodes: Copy {
 #[derive(Clone, Copy)]
 pub(super) struct Portable;
 
-impl Nodes for Portable {
+/// The key of where the ray enters each child, and a bit for each that it meets.
+#[inline(always)]
+fn meet(node: &Node, state: &State, ray: usize) -> ([i32; 8], u32) {
+    let (mut keys, mut met) = ([[0; 4]; 2], 0);
+    for (half, keys) in keys.iter_mut().enumerate() {
+        let (mut entry, mut exit) = (Vec4::splat(state.start[ray]), Vec4::splat(state.end[ray]));
+        for axis in 0..3 {
+            let near = near_planes(state.heading[ray], axis) / 4 + half;
+            entry = entry.max(floats(node[near]) * state.inverse[axis][ray] + state.near[axis][ray]);
+            exit = exit.min(floats(node[near ^ 2]) * state.inverse[axis][ray] + state.far[axis][ray]);
+        }
+        met |= entry.cmple(exit).bitmask() << (4 * half);
+        *keys = entry.to_array().map(key);
+    }
+    (bytemuck::cast(keys), met)
+}
+
+impl Processor for Portable {
+    type Wide = Vec4;
+
+    #[inline(always)]
+    fn wide(self) -> Vec4 {
+        Vec4::ZERO
+    }
+
     #[inline(always)]
     fn push_children<const SORTED: bool>(self, node: &Node, state: &mut State, ray: usize) {
-        let (mut met, mut entries) = (0, [[0.0; 4]; 2]);
-        for half in 0..2 {
-            let (mut entry, mut exit) = (Vec4::splat(state.start[ray]), Vec4::splat(state.end[ray]));
-            for axis in 0..3 {
-                let near = 4 * axis + 2 * (state.flipped[axis][ray] as usize & 1) + half;
-                entry = entry.max(floats(node[near]) * state.inverse[axis][ray] + state.near[axis][ray]);
-                exit = exit.min(floats(node[near ^ 2]) * state.inverse[axis][ray] + state.far[axis][ray]);
-            }
-            met |= entry.cmple(exit).bitmask() << (4 * half);
-            entries[half] = entry.to_array();
-        }
+        let (keys, met) = meet(node, state, ray);
         let (stack, bottom) = (&mut state.stacks[ray], usize::from(state.depth[ray]));
-        for (top, slot) in (bottom..).zip(super::each(met.into())) {
-            let (key, mut position) = (key(entries.as_flattened()[slot % 8]), top);
+        for (top, slot) in (bottom..).zip(each(met.into())) {
+            let (key, mut position) = (keys[slot % 8], top);
             while SORTED && position > bottom && stack.keys[position - 1] < key {
                 stack.keys[position] = stack.keys[position - 1];
                 stack.references[position] = stack.references[position - 1];
@@ -80,6 +103,18 @@ impl Nodes for Portable {
             stack.references[position] = node[CHILDREN as usize..].as_flattened()[slot % 8];
         }
         state.depth[ray] = state.depth[ray].wrapping_add(met.count_ones() as u8);
+    }
+
+    #[inline(always)]
+    fn meet_beam(self, node: &Node, beam: &Beam) -> ([i32; 8], u8) {
+        let (low, high) = (beam.meet(Vec4::ZERO, node, 0), beam.meet(Vec4::ZERO, node, 4));
+        let entries: [f32; 8] = bytemuck::cast([low.0.to_array(), high.0.to_array()]);
+        (entries.map(key), (low.0.at_most(low.1) | high.0.at_most(high.1) << 4) as u8)
+    }
+
+    #[inline(always)]
+    fn nearest(self, keys: &[i32; 8], slots: u8) -> usize {
+        each(slots.into()).min_by_key(|slot| keys[slot % 8]).unwrap_or(0)
     }
 
     #[inline(always)]
