@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use umbel_backend::{DeviceInfo, DeviceKind};
-use umbel_ir::{Gap, Op, Scalar, Target};
+use umbel_ir::{Gap, Op, Scalar, Target, TraceMode};
 use wgpu::{Backend, DeviceType, Features};
 
 /// The features that Umbel uses where they exist.
@@ -155,6 +155,9 @@ impl Abilities {
         target.native_fast = fast.map(|op| (op, Scalar::F32)).into();
         target.warp_size = (self.warp_sizes[0] == self.warp_sizes[1]).then_some(self.warp_sizes[0]);
         target.groups_by_buffer = true;
+        target.has_ray_units = self.has(Features::EXPERIMENTAL_RAY_QUERY);
+        // The hardware offers candidates in any order, so a query cannot use it.
+        target.traces.extend([TraceMode::Closest, TraceMode::Any].iter().filter(|_| target.has_ray_units));
         target.gaps = vec![Gap::ExactTexels, Gap::NarrowTypes, Gap::WideBitCounts, Gap::SaturatingCasts];
         target.gaps.push(if self.has(Features::SUBGROUP) { Gap::WideWarps } else { Gap::Warps });
         target.gaps.push(if self.is_software { Gap::DoubleRounding } else { Gap::RoundedDivision });
@@ -195,6 +198,7 @@ impl Abilities {
             ("f64", answer(self.has(Features::SHADER_F64 | Features::SHADER_INT64))),
             ("i64", if self.has(Features::SHADER_INT64) { "native" } else { "emulated" }.to_owned()),
             ("i64_atomics", answer(self.has(Features::SHADER_INT64_ATOMIC_ALL_OPS))),
+            ("rays", if self.has(Features::EXPERIMENTAL_RAY_QUERY) { "hardware" } else { "software" }.to_owned()),
             ("timestamps", answer(self.has(Features::TIMESTAMP_QUERY))),
         ];
         info.properties = properties.map(|(name, value)| (name.to_owned(), value)).into();

@@ -72,7 +72,14 @@ impl Backend for Api {
     }
 
     fn create_device(&self, selector: Option<&str>, config: &Config) -> Result<Arc<dyn umbel_backend::Device>> {
-        config.expect_only(&["like"])?;
+        config.expect_only(&["like", "rays"])?;
+        let wants_ray_units = match config.get::<String>("rays")?.as_deref() {
+            None | Some("software") => false,
+            Some("hardware") => true,
+            Some(other) => {
+                return Err(Error::Config(format!("option `rays` cannot be `{other}`: it is `software` or `hardware`")));
+            }
+        };
         let stand_in = config.get::<StandIn>("like")?;
         let (instance, adapters) = self.adapters()?;
         let selector = selector.unwrap_or("0");
@@ -90,9 +97,21 @@ impl Backend for Api {
         };
         let mut descriptor = device_descriptor(adapter);
         descriptor.required_features &= stand_in.map_or(FEATURES, StandIn::features);
+        if wants_ray_units {
+            if !adapter.features().contains(wgpu::Features::EXPERIMENTAL_RAY_QUERY) {
+                return Err(Error::unsupported(format!(
+                    "`{}` has no ray queries; leave out `rays=hardware`",
+                    info.name
+                )));
+            }
+            descriptor.required_features |= wgpu::Features::EXPERIMENTAL_RAY_QUERY;
+            // SAFETY: this only accepts that wgpu may have bugs there, which the user has chosen to. Lowering gives the
+            // hardware only valid rays, and `run::scene` only checked triangles and transforms.
+            descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .map_err(|error| Error::Unavailable(format!("`{}` cannot be opened: {error}", info.name)))?;
-        let mut device = Device::over(info.id.clone(), adapter, (&device, &queue), stand_in)?;
+        let mut device = Device::over(info.id.clone(), adapter, (&device, &queue), stand_in, wants_ray_units)?;
         device.instance = Some(instance);
         Ok(Arc::new(device))
     }

@@ -33,8 +33,10 @@ impl Device {
         adapter: &wgpu::Adapter,
         (device, queue): (&wgpu::Device, &wgpu::Queue),
         like: Option<StandIn>,
+        uses_ray_units: bool,
     ) -> Result<Self> {
-        let abilities = Abilities::new(adapter, device.features(), device.limits(), like);
+        let mut abilities = Abilities::new(adapter, device.features(), device.limits(), like);
+        abilities.features.set(Features::EXPERIMENTAL_RAY_QUERY, uses_ray_units);
         Ok(Self {
             instance: None,
             adapter: adapter.clone(),

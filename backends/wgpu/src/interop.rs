@@ -25,7 +25,7 @@ pub fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue
             info.backend
         )));
     }
-    Ok(Arc::new(Device::over(format!("{}:adopted", info.backend), adapter, (device, queue), None)?))
+    Ok(Arc::new(Device::over(format!("{}:adopted", info.backend), adapter, (device, queue), None, false)?))
 }
 
 /// The wgpu device and queue under one of this crate's devices.
@@ -58,7 +58,11 @@ pub fn import_buffer(device: &dyn backend::Device, buffer: &wgpu::Buffer) -> Res
         encoder.clear_buffer(buffer, 0, Some(0));
         encoder.finish()
     })?;
-    Ok(Arc::new(Buffer { raw: buffer.clone(), identity: device.queue.bind_groups().identity() }))
+    Ok(Arc::new(Buffer {
+        raw: buffer.clone(),
+        identity: device.queue.bind_groups().identity(),
+        mirror: Default::default(),
+    }))
 }
 
 /// The first mip level of an application's texture as one of the device's images.

@@ -24,6 +24,7 @@ pub(crate) struct Buffer {
     /// Its size is a multiple of 4, and not 0.
     pub raw: wgpu::Buffer,
     pub identity: Identity,
+    pub mirror: crate::run::Mirror,
 }
 
 impl umbel_backend::Buffer for Buffer {
@@ -36,7 +37,11 @@ impl Buffer {
     pub fn new(gpu: &Gpu, groups: &Arc<BindGroups>, size: u64) -> Result<Self> {
         // An application may draw from it.
         let usage = BUFFER_USAGES | BufferUsages::VERTEX | BufferUsages::INDEX;
-        Ok(Self { raw: gpu.create_buffer(size.max(1).next_multiple_of(16), usage)?, identity: groups.identity() })
+        Ok(Self {
+            raw: gpu.create_buffer(size.max(1).next_multiple_of(16), usage)?,
+            identity: groups.identity(),
+            mirror: Default::default(),
+        })
     }
 }
 

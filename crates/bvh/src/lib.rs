@@ -3,6 +3,8 @@
 //! that kernels on `cpu` call.
 
 mod build;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub use build::{Bounds, Placement, Shape, Tree};

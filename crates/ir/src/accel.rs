@@ -9,7 +9,7 @@
 //! | header, at 0 | the address and the number of the instances, then of the geometries |
 //! | top tree, at [`TOP`] | nodes, whose leaves are instances |
 //! | instance | three columns of the inverse of its linear part, each followed by one coordinate of its translation; then its geometry's root, its mask and flags, its id, its geometry |
-//! | geometry | its root, the address and the number of its leaves, its flags |
+//! | geometry | its root, the address and the number of its leaves, its flags plus a count of its [refits](REFIT) |
 //! | a geometry's tree | nodes, the root first and then level by level; then leaves |
 //! | node | for each axis the low planes of 8 children, then the high ones; from [`CHILDREN`] their references |
 //! | leaf | for each of 3 corners and each axis the coordinates of 4 primitives; at [`PRIMITIVES`] their numbers |
@@ -54,6 +54,9 @@ pub const INSTANCE: u32 = 2;
 pub const NONE: u32 = u32::MAX;
 /// Set in the number of a primitive that no ray hits: a triangle of no area, or an empty box.
 pub const HIDDEN: u32 = 1 << 31;
+
+/// What each refit adds to the flags of its geometry, so that a copy in another form can tell that it is stale.
+pub const REFIT: u32 = 1 << 10;
 
 /// The greatest coordinate. The product of two is finite.
 pub const MAX_COORDINATE: f32 = 1e18;

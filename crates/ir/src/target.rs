@@ -22,6 +22,8 @@ pub struct Target {
     pub gaps: Vec<Gap>,
     /// The traces that it does by itself.
     pub traces: Vec<TraceMode>,
+    /// Whether it does those as graphics APIs do: only for a finite ray whose range starts at 0 or later, and with no id.
+    pub has_ray_units: bool,
 }
 
 /// Something that the IR promises and a device's instructions do not. They are lowered in this order.

@@ -130,3 +130,34 @@ fn random_programs_use_every_type_shared_memory_and_barriers() {
         assert!(programs.get(name) >= Some(&5), "too few programs use `{name}`: {programs:?}");
     }
 }
+
+#[test]
+fn rays_hit_to_the_bit_as_on_reference() {
+    use umbel_lang::prelude::*;
+
+    let hits = |device: Device| -> Result<Vec<Hit>, Error> {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut point = || Vec3::new(rng.f32(), rng.f32(), rng.f32()) * 2.0 - 1.0;
+        let vertices: Vec<_> = (0..102).map(|_| point()).collect();
+        let triangles: Vec<_> = (0..100).map(|k| UVec3::new(0, 1, 2) + k).collect();
+        let scene = device.acceleration_structure();
+        let mesh = scene.add_mesh(&device.buffer_from(&vertices)?, &device.buffer_from(&triangles)?)?;
+        let transform = Mat4::from_scale_rotation_translation(point(), Quat::from_scaled_axis(point()), point());
+        scene.build(&device.buffer_from(&[Instance::new(mesh), Instance { transform, ..Instance::new(mesh) }])?)?;
+        // At the vertices, where several triangles are as near, and then side by side.
+        let ray =
+            |k: usize| Ray::new(Vec3::ONE, vertices[k.min(101)] - 1.0 + point() * if k < 102 { 0.0 } else { 0.03 });
+        let (rays, hits) = (device.buffer_from(&(0..200).map(ray).collect::<Vec<_>>())?, device.buffer(200)?);
+        let trace = kernel_fn!(
+            |hits: &mut [Hit]| hits[dispatch_id().x] = scene.capture().closest_hit(rays[dispatch_id().x], 1)
+        );
+        device.compile(trace)?.dispatch(200, &hits)?;
+        hits.to_vec()
+    };
+    let wanted = hits(try_open("reference", "lowered", false).unwrap()).unwrap();
+    assert!(wanted.iter().filter(|hit| hit.found).count() > 100);
+    assert_eq!(hits(try_open("reference", "lowered", true).unwrap()).unwrap(), wanted);
+    for device in ["native", "avx2", "sse2"].into_iter().filter_map(|isa| try_open("cpu", "isa", isa).ok()) {
+        assert_eq!(hits(device).unwrap(), wanted);
+    }
+}

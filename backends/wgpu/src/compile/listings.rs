@@ -42,6 +42,9 @@ fn metal(Translation { module, info, .. }: &Translation) -> Result<String> {
                 mutable: access.contains(naga::StorageAccess::STORE),
                 ..Default::default()
             },
+            _ if matches!(module.types[global.ty].inner, naga::TypeInner::AccelerationStructure { .. }) => {
+                msl::BindTarget { buffer: slot, ..Default::default() }
+            }
             _ => msl::BindTarget { texture: slot, ..Default::default() },
         };
         resources.resources.insert(binding, target);

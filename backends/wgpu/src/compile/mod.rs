@@ -6,6 +6,7 @@ mod loose_floats;
 mod operations;
 mod program;
 mod spirv;
+mod trace;
 mod translate;
 
 use std::collections::BTreeSet;
@@ -87,6 +88,7 @@ fn slot(kernel: &Kernel, param: ParamId, members: &[ParamId]) -> Slot {
         members: members.iter().map(|member| member.0).collect(),
         reads: translate::reads_image(kernel, param),
         writes: kernel.params[param.index()].writable,
+        is_traced: kernel.params[param.index()].role == umbel_ir::Role::Accel,
     }
 }
 
@@ -147,7 +149,9 @@ fn refuse_excess(kernel: &Kernel, slots: &[Slot], shared_size: u32, abilities: &
         kernel.params[1..].iter().zip(slots).filter(counts).count() as u32
     };
     let limits = &abilities.limits;
+    let structures = slots.iter().filter(|slot| slot.is_traced).count() as u32;
     let demands = [
+        (structures, limits.max_acceleration_structures_per_shader_stage, "acceleration structures"),
         (images(true), limits.max_storage_textures_per_shader_stage, "images that it writes"),
         (images(false), limits.max_sampled_textures_per_shader_stage, "images that it only reads"),
         (shared_size, limits.max_compute_workgroup_storage_size, "bytes of shared memory, with padding"),

@@ -40,6 +40,8 @@ pub(crate) struct Slot {
     /// Whether it is an image that is read.
     pub reads: bool,
     pub writes: bool,
+    /// Whether it is the hardware's form of an acceleration structure.
+    pub is_traced: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -228,7 +228,7 @@ impl Writer<'_> {
         input
     }
 
-    fn define(&mut self, var: Var, value: Expr) {
+    pub fn define(&mut self, var: Var, value: Expr) {
         // Without a name, a chain of single uses is written as one expression, nested too deep for a compiler.
         if self.as_text && !self.function.expressions[value].needs_pre_emit() {
             self.function.named_expressions.entry(value).or_insert_with(|| format!("v{}", var.id));
@@ -312,6 +312,7 @@ impl Writer<'_> {
                 self.push(Statement::ImageStore { image, coordinate, array_index: None, value });
                 return Ok(());
             }
+            InstKind::Trace { accel, mode, ray } => return self.trace(inst, *accel, *mode, ray),
             InstKind::Barrier => {
                 self.push(Statement::ControlBarrier(self.barrier));
                 return Ok(());
@@ -413,7 +414,7 @@ impl Writer<'_> {
         Ok(self.expr(Expression::AccessIndex { base, index: axis.into() }))
     }
 
-    fn vector(&mut self, values: &[Value]) -> Result<Expr> {
+    pub fn vector(&mut self, values: &[Value]) -> Result<Expr> {
         let size = [naga::VectorSize::Bi, naga::VectorSize::Tri, naga::VectorSize::Quad][values.len() - 2];
         let ty = self.ty(TypeInner::Vector { size, scalar: scalar(values[0].ty()) });
         let components = values.iter().map(|&value| self.value(value)).collect::<Result<_>>()?;
@@ -478,7 +479,7 @@ impl Writer<'_> {
     }
 
     /// The variable that holds a root, made at its first use.
-    fn root(&mut self, root: Root) -> Result<Expr> {
+    pub fn root(&mut self, root: Root) -> Result<Expr> {
         // The tables share one binding.
         let root = if matches!(root, Root::Table(_)) { Root::Table(Default::default()) } else { root };
         if let Some(&variable) = self.roots.get(&root) {
@@ -515,6 +516,11 @@ impl Writer<'_> {
             (Root::Resource(id), _) => {
                 let param = &self.kernel.params[id.index()];
                 match &param.kind {
+                    _ if param.role == umbel_ir::Role::Accel => (
+                        AddressSpace::Handle,
+                        Some(id.0 - 1),
+                        self.ty(TypeInner::AccelerationStructure { vertex_return: false }),
+                    ),
                     ParamKind::Buffer(word) => {
                         (storage(param.writable), Some(id.0 - 1), self.array(root, words(word).0, None))
                     }

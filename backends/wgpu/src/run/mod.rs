@@ -3,6 +3,7 @@
 mod batch;
 pub(crate) mod bind_groups;
 mod queue;
+mod scene;
 mod shader;
 mod shaders;
 mod staging;
@@ -11,6 +12,7 @@ mod transfers;
 
 pub(crate) use self::{
     queue::Queue,
+    scene::Mirror,
     shader::{Pipeline, Shader},
     shaders::Shaders,
     stream::Stream,

@@ -10,6 +10,7 @@ use wgpu::{BindingResource, BindingType, BufferBindingType, BufferUsages, Featur
 use super::{
     batch::Batch,
     bind_groups::{BindGroups, Identity, Key},
+    scene::Scene,
 };
 use crate::{
     compile::{Code, ENTRY_POINT, Frame, Launch, Program, Slot, translate},
@@ -33,7 +34,10 @@ impl Pipeline {
             has_dynamic_offset,
             min_binding_size: NonZeroU64::new(8),
         };
-        let slot = |slot: &Slot| image_binding(slot, params).unwrap_or(storage(!slot.writes, false));
+        let slot = |slot: &Slot| match slot.is_traced {
+            true => BindingType::AccelerationStructure { vertex_return: false },
+            false => image_binding(slot, params).unwrap_or(storage(!slot.writes, false)),
+        };
         let types = (program.slots.iter().map(slot))
             .chain((!program.tables.is_empty()).then_some(storage(true, false)))
             .chain(program.immediates.is_none().then_some(storage(true, true)));
@@ -199,6 +203,12 @@ impl Shader {
         })
     }
 
+    /// The places among a dispatch's bindings of what the hardware traces.
+    pub(super) fn traced(&self) -> impl Iterator<Item = usize> {
+        self.slots.iter().filter(|slot| slot.is_traced).map(|slot| self.positions[slot.members[0] as usize])
+    }
+
+    /// There is one of `scenes` for each binding that is [traced](Self::traced).
     /// `bindings` ends with the stream's fault record, and `ring` is where a batch's argument blocks go.
     pub(super) fn prepare(
         &self,
@@ -206,11 +216,17 @@ impl Shader {
         size: [u32; 3],
         arguments: &[u8],
         bindings: &[Bound<'_>],
+        mut scenes: &[Arc<Scene>],
     ) -> Result<Prepared<'_>> {
         let mut frame = SmallVec::from_elem(0, self.frame.len);
         bytemuck::cast_slice_mut(&mut frame)[..arguments.len()].copy_from_slice(arguments);
         let (mut key, mut resources) = (Key::new(), SmallVec::<[_; 8]>::new());
         for slot in &self.slots {
+            if let Some(scene) = slot.is_traced.then(|| scenes.split_off_first()).flatten() {
+                key.push(scene.identity.part(0, 0));
+                resources.push(scene.instances.as_binding());
+                continue;
+            }
             let members = || slot.members.iter().map(|&param| (param, &bindings[self.positions[param as usize]]));
             match bindings[self.positions[slot.members[0] as usize]] {
                 Bound::Image(image) => {

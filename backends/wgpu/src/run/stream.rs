@@ -17,6 +17,7 @@ use super::{
     Queue, Shaders,
     batch::{Step, WIDEST_PASS},
     queue::Recorder,
+    scene::Scene,
     shader::{Bound, Sites},
     transfers::{bands, covering_words, host_range, pieces},
 };
@@ -112,7 +113,14 @@ impl Stream {
         Ok(Self { queue, state: Mutex::default() })
     }
 
-    fn dispatch(&self, state: &mut State, queue: &Recorder<'_>, dispatch: &Dispatch<'_>, layer: u32) -> Result<()> {
+    fn dispatch(
+        &self,
+        state: &mut State,
+        queue: &Recorder<'_>,
+        dispatch: &Dispatch<'_>,
+        scenes: &[Arc<Scene>],
+        layer: u32,
+    ) -> Result<()> {
         let shader = own::<Shaders>(&**dispatch.shader)?.choose(&self.queue, dispatch)?;
         let mut bindings = dispatch.bindings.iter().map(bound).collect::<Result<SmallVec<[_; 8]>>>()?;
         if !shader.sites.checks.is_empty() {
@@ -125,7 +133,8 @@ impl Stream {
             state.suspects.entry(shader.identity.id() as u32).or_insert_with(|| (turn, shader.sites.clone()));
         }
         let gpu = self.queue.gpu();
-        let mut prepared = shader.prepare(self.queue.context(), dispatch.size, dispatch.arguments, &bindings)?;
+        let mut prepared =
+            shader.prepare(self.queue.context(), dispatch.size, dispatch.arguments, &bindings, scenes)?;
         prepared.parts(gpu).try_for_each(|part| {
             queue.record(|open| {
                 prepared.record(gpu, &mut open.batch, part);
@@ -203,6 +212,51 @@ impl Stream {
             Some(Step::Copy { from: from.clone(), start: words.start, to: to.clone(), bytes: DATA..DATA + size })
         };
         self.fetch(state, size, copy, take)
+    }
+
+    fn fetch_bytes(
+        &self,
+        state: &mut State,
+        buffer: &Buffer,
+        range: std::ops::Range<u64>,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        pieces(range.clone()).try_for_each(|piece| {
+            let wanted = &mut bytes[host_range(piece.start - range.start..piece.end - range.start)];
+            self.fetch_words(state, &buffer.raw, covering_words(&piece), |words| {
+                wanted.copy_from_slice(&words[piece.start as usize % 4..][..wanted.len()]);
+            })
+        })
+    }
+
+    /// Notes the buffers that a command writes, and gives the hardware's form of those that it traces.
+    fn scenes(&self, state: &mut State, command: &Command<'_>) -> Result<Vec<Arc<Scene>>> {
+        let note_write = |binding| {
+            bound(binding).map(|bound| {
+                if let Bound::Buffer(buffer, _) = bound {
+                    buffer.mirror.note_write()
+                }
+            })
+        };
+        let dispatch = match command {
+            Command::Write(to, _) | Command::Copy { to, .. } | Command::Clear(to) => {
+                return note_write(to).map(|()| Vec::new());
+            }
+            Command::Dispatch(dispatch) => dispatch,
+        };
+        let resources = dispatch.shader.source().params.iter().filter(|param| param.is_resource());
+        resources
+            .zip(dispatch.bindings)
+            .filter(|(param, _)| param.writable)
+            .try_for_each(|(_, binding)| note_write(binding))?;
+        let mut scenes = Vec::new();
+        for position in own::<Shaders>(&**dispatch.shader)?.choose(&self.queue, dispatch)?.traced() {
+            if let Bound::Buffer(buffer, bytes) = bound(&dispatch.bindings[position])? {
+                let mut read = |range, bytes: &mut [u8]| self.fetch_bytes(state, buffer, range, bytes);
+                scenes.push(buffer.mirror.scene(&self.queue, bytes, &mut read)?);
+            }
+        }
+        Ok(scenes)
     }
 
     fn settle(&self, state: &mut State) -> Result<Option<Fault>> {
@@ -285,6 +339,8 @@ impl umbel_backend::Stream for Stream {
     unsafe fn schedule(&self, command: &Command<'_>, order: Order<'_>) -> Result<bool> {
         self.queue.gpu().check()?;
         let state = &mut *self.state.lock();
+        let has_ray_units = self.queue.gpu().abilities.has(wgpu::Features::EXPERIMENTAL_RAY_QUERY);
+        let scenes = if has_ray_units { self.scenes(state, command)? } else { Vec::new() };
         state.busy_since.get_or_insert_with(|| self.queue.failures());
         let queue = self.queue.at(state.ranks.of(order, matches!(command, Command::Dispatch(_))));
         if order.timed && state.queries.is_none() {
@@ -294,7 +350,7 @@ impl umbel_backend::Stream for Stream {
         let stamp = |index| queries.iter().try_for_each(|queries| queue.step(Step::Timestamp(queries.clone(), index)));
         stamp(first)?;
         match command {
-            Command::Dispatch(dispatch) => self.dispatch(state, &queue, dispatch, order.layer),
+            Command::Dispatch(dispatch) => self.dispatch(state, &queue, dispatch, &scenes, order.layer),
             Command::Write(to, bytes) => queue.write(&side(to, TextureUsages::COPY_DST)?, bytes),
             Command::Copy { from, to } => {
                 queue.copy(&side(from, TextureUsages::COPY_SRC)?, &side(to, TextureUsages::COPY_DST)?)
@@ -327,12 +383,7 @@ impl umbel_backend::Stream for Stream {
     unsafe fn read(&self, from: Binding<'_>, bytes: &mut [u8]) -> Result<Option<Fault>> {
         let state = &mut *self.state.lock();
         match side(&from, TextureUsages::COPY_SRC)? {
-            Bound::Buffer(buffer, range) => pieces(range.clone()).try_for_each(|piece| {
-                let wanted = &mut bytes[host_range(piece.start - range.start..piece.end - range.start)];
-                self.fetch_words(state, &buffer.raw, covering_words(&piece), |words| {
-                    wanted.copy_from_slice(&words[piece.start as usize % 4..][..wanted.len()]);
-                })
-            }),
+            Bound::Buffer(buffer, range) => self.fetch_bytes(state, buffer, range, bytes),
             Bound::Image(image) => bands(image).try_for_each(|band| {
                 let copy = |to: &wgpu::Buffer| Some(Step::FromImage(band.rows(image, to, DATA)));
                 self.fetch(state, band.size(), copy, |rows| {

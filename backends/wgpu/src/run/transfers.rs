@@ -244,7 +244,8 @@ impl Recorder<'_> {
         let arguments = [0, 0, skew / 4, 8 * (skew % 4), head, tail];
         let size = [((target.end - target.start) / 4) as u32, 1, 1];
         let bindings = [Bound::Buffer(&scratch.words, 0..scratch.words.raw.size()), Bound::Buffer(to, target)];
-        let mut merge = scratch.merge.prepare(self.context(), size, bytemuck::cast_slice(&arguments), &bindings)?;
+        let mut merge =
+            scratch.merge.prepare(self.context(), size, bytemuck::cast_slice(&arguments), &bindings, &[])?;
         merge.parts(self.gpu()).for_each(|part| merge.record(self.gpu(), &mut open.batch, part));
         Ok(())
     }

@@ -5,4 +5,5 @@ mod devices;
 mod harness;
 mod operations;
 mod random;
+mod rays;
 mod transfers;

@@ -130,7 +130,8 @@ impl Tree {
                 Piece::new(Bounds::EMPTY, 0)
             })
         });
-        if let primitive @ ..NONE = first_mistake.into_inner() {
+        let primitive = first_mistake.into_inner();
+        if primitive != NONE {
             shape.piece(primitive)?;
         }
         if matches!(shape, Shape::Mesh(..)) {

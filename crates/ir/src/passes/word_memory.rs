@@ -21,8 +21,8 @@ use crate::{
 /// Rewrites a lowered kernel whose narrow types are [filled](crate::Gap::NarrowTypes), and changes its parameters.
 ///
 /// The first is then the old argument block as `u32`s, followed by one `u32` for each old parameter: the byte at which
-/// its range starts in its binding. Each other one is a binding: a buffer of words or a native image. For each of those
-/// the result lists the old parameters that share it. A resource that is never accessed gets none.
+/// its range starts in its binding. Each other one is a binding: a buffer of words, a native image or a traced
+/// acceleration structure. For each of those the result lists the old parameters that share it. A resource that is never accessed gets none.
 ///
 /// Atomics remain on integer words, `Min` and `Max` only with the word's own sign. With `float_add`, a buffer of
 /// nothing but `f32`s keeps its atomic additions. The rest become loops of compare-and-swap. Without
@@ -75,6 +75,17 @@ pub fn word_memory(kernel: &mut Kernel, float_add: bool, wide_words: bool) -> Ve
         };
         memories.insert(root, Memory { root: new_root, word, len });
     }
+    // What the hardware traces is a binding of its own, beside the buffer.
+    let mut traced = BTreeMap::new();
+    expand(&mut kernel.main, |builder, inst| {
+        let InstKind::Trace { accel, mode, ray } = inst.kind.clone() else { return None };
+        let accel = *traced.entry(accel).or_insert_with(|| {
+            bindings.push(vec![accel]);
+            kernel.params.push(old.params[accel.index()].clone());
+            ParamId(kernel.params.len() as u32 - 1)
+        });
+        Some(builder.inst(InstKind::Trace { accel, mode, ray }, mode.results()))
+    });
     let pass = Pass { old, arguments, memories };
     expand(&mut kernel.main, |builder, inst| pass.inst(builder, inst));
     bindings

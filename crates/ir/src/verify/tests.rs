@@ -31,6 +31,23 @@ fn accepts_paths_that_land_on_scalars() {
 }
 
 #[test]
+fn a_trace_takes_a_whole_ray_and_a_structure_that_is_only_read() {
+    const RAY: &str = "0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 9.0, 255, 0.0, 0, 0";
+    let kernel = |param: &str, mode: &str, ray: &str| {
+        parse(&format!("param $s: {param} main {{ %t, %u, %v, %i, %id, %p, %flags = trace.{mode} $s({ray}) }}"))
+    };
+    let good = kernel("buffer [u32; 4] accel", "closest", RAY);
+    verify(&good).unwrap();
+    assert_eq!(parse(&good.to_string()), good);
+    assert!(verify_lowered(&good, &Target::default()).unwrap_err().message.contains("no `trace.closest`"));
+    refused(&kernel("buffer [u32; 4]", "any", RAY), "is no acceleration structure");
+    refused(&kernel("mut buffer [u32; 4] accel", "any", RAY), "that its role takes");
+    refused(&kernel("buffer u32 accel", "any", RAY), "that its role takes");
+    refused(&kernel("buffer [u32; 4] accel", "any", &RAY[5..]), "a ray should be");
+    refused(&kernel("buffer [u32; 4] accel", "next", RAY), "the results should be");
+}
+
+#[test]
 fn refuses_bad_instructions() {
     for (body, why) in [
         ("%a = add 1, 1.0", "`add` cannot take (u32, f32)"),

@@ -4,6 +4,7 @@
 //! the structure holds, and its arithmetic is the same on every device.
 
 mod exhaustive;
+mod hardware;
 mod leaf;
 mod search;
 mod tree;
@@ -24,7 +25,7 @@ pub fn expand(kernel: &mut Kernel, target: &Target) -> Result<bool, Error> {
     if kernel.params.iter().all(|param| param.role != umbel_ir::Role::Accel) {
         return Ok(false);
     }
-    let is_missing = |kind: &InstKind| matches!(kind, InstKind::Trace { mode, .. } if !target.traces.contains(mode));
+    let is_missing = |kind: &InstKind| matches!(kind, InstKind::Trace { mode, .. } if target.has_ray_units || !target.traces.contains(mode));
     let mut sites = Vec::new();
     for function in kernel.functions.iter().chain([&kernel.main]) {
         function.body.for_each_inst(&mut |inst| sites.extend(is_missing(&inst.kind).then_some(inst.site)));
@@ -41,7 +42,7 @@ pub fn expand(kernel: &mut Kernel, target: &Target) -> Result<bool, Error> {
     for function in kernel.functions.iter_mut().chain([&mut kernel.main]) {
         passes::rewrite(function, |out, inst| match inst.kind {
             InstKind::Trace { accel, mode, ref ray } if is_missing(&inst.kind) => {
-                let routine = routines.entry((accel, mode)).or_insert_with(|| routine(accel, mode, target.interprets));
+                let routine = routines.entry((accel, mode)).or_insert_with(|| routine(accel, mode, target));
                 let results = passes::paste(out, routine, ray);
                 out.replace(&inst.results, &results);
             }
@@ -52,16 +53,24 @@ pub fn expand(kernel: &mut Kernel, target: &Target) -> Result<bool, Error> {
 }
 
 /// Takes a trace's operands, and gives the results of a query.
-fn routine(accel: ParamId, mode: TraceMode, tests_everything: bool) -> Function {
+fn routine(accel: ParamId, mode: TraceMode, target: &Target) -> Function {
     let routine = Routine::trace("trace", |request: Request| {
         let search = Search { structure: Structure(Slice::declare("", Permission::Read)), mode, request };
-        search.results(if tests_everything { exhaustive::search } else { tree::search })
+        search.results(match (target.interprets, target.traces.contains(&mode)) {
+            (true, _) => exhaustive::search,
+            (false, true) => hardware::search,
+            (false, false) => tree::search,
+        })
     });
     let Routine { mut function, .. } = routine.expect("the library makes no mistake in tracing");
     passes::promote_locals(&mut function);
     function.body.for_each_region_mut(&mut |region| {
-        for place in region.insts.iter_mut().filter_map(|inst| inst.kind.place_mut()) {
-            if let Root::Resource(param) | Root::Argument(param) = &mut place.root {
+        for inst in &mut region.insts {
+            if let InstKind::Trace { accel: param, .. } = &mut inst.kind {
+                *param = accel;
+            } else if let Some(Root::Resource(param) | Root::Argument(param)) =
+                inst.kind.place_mut().map(|at| &mut at.root)
+            {
                 *param = accel;
             }
         }

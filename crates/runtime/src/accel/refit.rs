@@ -6,7 +6,7 @@ use umbel_ir::{
     Trace,
     accel::{
         AFFINE_TOLERANCE, CHILDREN, HIDDEN, INSTANCE, INSTANCE_MARGIN, INSTANCE_QUADS, LEAF, LEAF_QUADS,
-        MAX_COORDINATE, NODE, NODE_MARGIN, NODE_QUADS, NONE, PRIMITIVES, Quad, TOP,
+        MAX_COORDINATE, NODE, NODE_MARGIN, NODE_QUADS, NONE, PRIMITIVES, Quad, REFIT, TOP,
     },
 };
 use umbel_lang::{Traced, prelude::*};
@@ -41,10 +41,10 @@ pub(super) fn queue(accel: &Accel, built: &Built, stream: &Stream, geometries: &
     }
     let (queue, kernels) = (Queue { accel, stream }, &accel.0.kernels);
     for &number in geometries {
-        let (geometry, label) = (&built.geometries[number as usize], number);
+        let geometry = &built.geometries[number as usize];
         let Extent { root, leaves, .. } = geometry.extent;
         let inputs: Vec<_> = geometry.source.buffers().into_iter().map(|(buffer, _)| buffer).collect();
-        let numbers = [geometry.extent.first_leaf(), label];
+        let numbers = [geometry.extent.first_leaf(), number];
         built.forget(number);
         match geometry.source {
             Source::Mesh(..) => queue.run(&kernels.triangles, refit_triangles, 4 * leaves, numbers, &inputs),
@@ -104,9 +104,14 @@ fn is_in_range(point: Float3) -> Bool {
     point.abs().cmple(MAX_COORDINATE).all()
 }
 
-/// The thread's leaf, and its lane there.
-fn own_lane(first_leaf: UInt) -> (UInt, UInt) {
-    (first_leaf + dispatch_id().x / 4 * LEAF_QUADS, dispatch_id().x % 4)
+/// The thread's leaf, and its lane there. The first thread counts the refit.
+#[callable]
+fn own_lane(structure: &mut [Quad], leaves_and_geometry: UInt2) -> (UInt, UInt) {
+    if dispatch_id().x == 0 {
+        let record = structure[0][2] + leaves_and_geometry.y;
+        structure[record][3] += REFIT;
+    }
+    (leaves_and_geometry.x + dispatch_id().x / 4 * LEAF_QUADS, dispatch_id().x % 4)
 }
 
 #[callable]
@@ -127,7 +132,7 @@ fn corner(vertices: &[Vec3], vertex: UInt, geometry: UInt) -> Float3 {
 
 #[kernel]
 fn refit_triangles(structure: &mut [Quad], leaves_and_geometry: UInt2, vertices: &[Vec3], triangles: &[UVec3]) {
-    let (leaf, lane) = own_lane(leaves_and_geometry.x);
+    let (leaf, lane) = own_lane(structure, leaves_and_geometry);
     let number = structure[leaf + PRIMITIVES][lane];
     if number != NONE {
         let (triangle, geometry) = (triangles[number & !HIDDEN], leaves_and_geometry.y);
@@ -140,7 +145,7 @@ fn refit_triangles(structure: &mut [Quad], leaves_and_geometry: UInt2, vertices:
 
 #[kernel]
 fn refit_boxes(structure: &mut [Quad], leaves_and_geometry: UInt2, boxes: &[Aabb]) {
-    let (leaf, lane) = own_lane(leaves_and_geometry.x);
+    let (leaf, lane) = own_lane(structure, leaves_and_geometry);
     let number = structure[leaf + PRIMITIVES][lane];
     if number != NONE {
         let (primitive, geometry) = (number & !HIDDEN, leaves_and_geometry.y);
@@ -256,7 +261,7 @@ fn place(structure: &mut [Quad], index: UInt, instance: InstanceExpr) -> Bounds 
         structure[record + row] = select(has_inverse, column, Float4::ZERO).to_bits().to_array();
     }
     let flags = select(has_inverse, instance.mask.cast::<u32>(), 0) | instance.opaque.cast::<u32>() * Trace::OPAQUE;
-    structure[record + 3] = [geometry[0], flags | geometry[3], instance.id, instance.geometry];
+    structure[record + 3] = [geometry[0], flags | geometry[3] & Trace::BOX, instance.id, instance.geometry];
     bounds
 }
 

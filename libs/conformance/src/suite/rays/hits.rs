@@ -10,7 +10,7 @@ use crate::{
 };
 
 cases!("rays":
-    out_of_a_cube, watertight, degenerate_meshes, random_instances, ranges_and_wild_rays, a_deep_tree, in_any_kernel,
+    out_of_a_cube, watertight, degenerate_meshes, random_instances, camera_rays, ranges_and_wild_rays, a_deep_tree, in_any_kernel,
     a_saved_kernel,
 );
 
@@ -100,7 +100,7 @@ fn degenerate_meshes(device: &Device) -> Tested {
     expect::all(ties.clone().map(|hit| (hit.instance, hit.primitive)).collect(), ties.map(|_| (0, 0)))
 }
 
-/// The hardware breaks ties in its own way.
+/// The hardware breaks ties in its own way, leaves out the ends of a range, and takes a narrower span of sizes.
 fn is_in_hardware(device: &Device) -> bool {
     device.info().properties.iter().any(|(name, value)| name == "rays" && value == "hardware")
 }
@@ -114,6 +114,28 @@ fn random_instances(device: &Device) -> Tested {
     }
     let rays = random_rays(rng, &world, 0xff, 20).0;
     expect::all(trace(&scene, &rays, 0xff00)?, rays.iter().copied().map(miss))
+}
+
+/// Neighbours go the same way, which a device may make use of.
+fn camera_rays(device: &Device) -> Tested {
+    let (trace, rng) = (tracer(device)?, &mut fastrand::Rng::with_seed(8));
+    let (meshes, instances) = random_world(rng);
+    for instances in [&instances[..], &instances[1..2]] {
+        let (centre, mut cases) = (instances[0].transform.w_axis.truncate(), Vec::new());
+        for _ in 0..6 {
+            let (origin, target) = (centre + 3.0 * point(rng), centre + 0.3 * point(rng));
+            let rays = (0..40).map(|_| Ray::new(origin, target - origin + 0.06 * point(rng)));
+            cases.extend(
+                rays.filter_map(|ray| {
+                    Some((ray, *every_hit(&meshes, instances, ray, 1)?.first().unwrap_or(&miss(ray))))
+                }),
+            );
+        }
+        let (rays, wanted): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
+        expect::same(wanted.iter().filter(|hit| hit.found).count() > 30, true)?;
+        expect_hits(trace(&build(device, &meshes, instances)?, &rays, 1)?, wanted)?;
+    }
+    Ok(())
 }
 
 fn ranges_and_wild_rays(device: &Device) -> Tested {
@@ -156,7 +178,8 @@ fn ranges_and_wild_rays(device: &Device) -> Tested {
 
 /// Each shell is so much larger than the last that the best tree is a chain, for the instances too.
 fn a_deep_tree(device: &Device) -> Tested {
-    let sizes = || (0..160).map(|k| 1.5f32.powi(k / 2 * 2 - 80) * if k % 2 == 0 { 1.0 } else { 1.1 });
+    let growth: f32 = if is_in_hardware(device) { 1.3 } else { 1.5 };
+    let sizes = || (0..160).map(|k| growth.powi(k / 2 * 2 - 80) * if k % 2 == 0 { 1.0 } else { 1.1 });
     let shell = |size: f32| {
         [Vec3::new(-size, -size, size), Vec3::new(3.0 * size, -size, size), Vec3::new(-size, 3.0 * size, size)]
     };

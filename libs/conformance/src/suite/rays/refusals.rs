@@ -1,7 +1,7 @@
 //! Bad input, and what has no derivative.
 
 use umbel_lang::prelude::*;
-use umbel_runtime::{Device, Error, Tape};
+use umbel_runtime::{Device, Error, Tape, raw};
 
 use super::scene::*;
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     suite::{Cases, cases, expect},
 };
 
-cases!("rays": not_built, bad_input, derivatives, on_a_tape);
+cases!("rays": not_built, bad_input, no_structure, derivatives, on_a_tape);
 
 fn not_built(device: &Device) -> Tested {
     let (scene, shader) = (device.acceleration_structure(), device.compile(probe)?);
@@ -83,6 +83,29 @@ fn bad_input(device: &Device) -> Tested {
         scene.refit(&[0, 1])?;
     }
     expect::near(vec![trace(&scene, &[DOWN], 1)?[0].t], [7.0], 1e-6)
+}
+
+/// The untyped layer can pass any buffer. That is an error or a miss, and reads nothing outside it.
+fn no_structure(device: &Device) -> Tested {
+    let shader = device.compile(kernel_fn!(|scene: &Accel, out: &mut [[u32; 4]]| {
+        out[0][0] = scene.closest_hit(DOWN, 0xff).found.cast::<u32>();
+    }))?;
+    let out = device.buffer::<[u32; 4]>(16)?;
+    let run = |scene: &raw::Buffer| {
+        let arguments = [scene, out.as_raw()].map(raw::Argument::Buffer);
+        shader.as_raw().dispatch(device.default_stream(), [1; 3], &arguments)
+    };
+    for (len, word) in [(0, 0), (15, 1), (16, u32::MAX), (40, 0x7fff_fffd), (40, 0x7fff_fffe)] {
+        out.fill([9; 4])?;
+        match run(device.buffer_from(&vec![[word; 4]; len])?.as_raw()) {
+            Ok(()) => expect::same(out.to_vec()?[0][0], 0)?,
+            Err(error) => {
+                expect::same(error.to_string().contains("hardware") || error.to_string().contains("is not one"), true)?
+            }
+        }
+    }
+    expect::error(run(out.as_raw()), "writes the memory of its acceleration structure `scene`")?;
+    expect::error(run(device.buffer::<u32>(64)?.as_raw()), "must be an acceleration structure").map(drop)
 }
 
 /// A slope on which z is x / 2.
