@@ -77,7 +77,9 @@ impl Backend for Api {
             None | Some("software") => false,
             Some("hardware") => true,
             Some(other) => {
-                return Err(Error::Config(format!("option `rays` cannot be `{other}`: it is `software` or `hardware`")));
+                return Err(Error::Config(format!(
+                    "option `rays` cannot be `{other}`: it is `software` or `hardware`"
+                )));
             }
         };
         let stand_in = config.get::<StandIn>("like")?;

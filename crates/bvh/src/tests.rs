@@ -38,11 +38,12 @@ fn tree(shape: &Shape) -> Tree {
 
 /// Up to eight instances of one mesh, all in one place.
 fn structure(shape: &Shape, instances: u32) -> Vec<Quad> {
-    let (tree, root) = (tree(shape), 20 + 4 * instances);
+    let (tree, root) = (tree(shape), 21 + 4 * instances);
     let placements: Vec<_> = (0..instances).map(|_| Placement::new(Mat4::IDENTITY, &tree.outline()).unwrap()).collect();
-    let mut quads = vec![[20, instances, 0, 0]; 4];
+    let mut quads = vec![[20, instances, root - 1, 1]; 4];
     quads.extend(Tree::of_instances(&placements).nodes);
     quads.extend(placements.iter().flat_map(|placed| placed.inverse.unwrap().into_iter().chain([[root, 0xff, 7, 0]])));
+    quads.push([root, root + tree.nodes.len() as u32, tree.leaves.len() as u32, 0]);
     quads.extend(&tree.nodes);
     shape.write_leaves(&tree.leaves, &mut quads);
     quads.extend([[0; 4]; 16]);
@@ -77,8 +78,11 @@ fn walk(
 #[test]
 fn a_ray_finds_the_same_alone_and_in_any_company() {
     let (rng, go, mut hits) = (&mut fastrand::Rng::with_seed(1), AtomicBool::new(false), 0);
-    let shape = soup(rng, 20_000);
-    for quads in [structure(&shape, 1), structure(&shape, 3)] {
+    let tiny = |rng: &mut _, len: u32| {
+        Shape::Mesh((0..len + 2).map(|_| point(rng)).collect(), (0..len).map(|k| UVec3::new(0, 1, 2) + k).collect())
+    };
+    let shapes = [soup(rng, 20_000), tiny(rng, 50), tiny(rng, 9)];
+    for quads in shapes.iter().flat_map(|shape| [structure(shape, 1), structure(shape, 3)]) {
         for round in 0..120 {
             let (operands, mode) = (bundle(rng, [0.001, 0.02, 1.0][round % 3]), TraceMode::ALL[round / 3 % 4]);
             let active = rng.u64(..) | rng.u64(..);
@@ -90,7 +94,7 @@ fn a_ray_finds_the_same_alone_and_in_any_company() {
             }
         }
     }
-    assert!(hits > 5000, "{hits}");
+    assert!(hits > 15_000, "{hits}");
 }
 
 #[test]
@@ -116,7 +120,7 @@ fn no_tree_is_deeper_than_a_stack() {
 #[test]
 fn a_damaged_structure_harms_no_later_walk() {
     let rng = &mut fastrand::Rng::with_seed(3);
-    let (good, operands) = (structure(&soup(rng, 300), 2), [bundle(rng, 0.01), bundle(rng, 1.0)]);
+    let (good, operands) = (structure(&soup(rng, 100), 2), [bundle(rng, 0.01), bundle(rng, 1.0)]);
     let check = || walk(&good, TraceMode::Closest, &operands[1], u64::MAX, Instructions::Avx512, &false.into());
     let before = check();
     for round in 0..300 {

@@ -46,11 +46,11 @@ pub use umbel_algorithms as algorithms;
 pub use umbel_lang as lang;
 #[cfg(feature = "physics")]
 pub use umbel_physics as physics;
-pub use umbel_runtime::{AccelerationStructure, BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
 #[cfg(feature = "render")]
 pub use umbel_render as render;
 #[cfg(feature = "image-files")]
 pub use umbel_runtime::ImageFile;
+pub use umbel_runtime::{AccelerationStructure, BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
 #[doc(hidden)]
 pub use umbel_runtime::{Arguments, Bind};
 pub use umbel_runtime::{

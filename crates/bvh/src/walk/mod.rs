@@ -3,14 +3,16 @@
 //! Each ray has its own stack and meets a node's eight children in one vector, so rays need not be alike. They take
 //! turns, one step each: a step ends by prefetching what the ray needs next, and that arrives while the others take
 //! theirs. Bit masks sort the rays by the kind of their next step, so the loops over them have no branch to mispredict.
-//! Rays that are alike take their steps together instead ([`packet`]).
+//! Rays that are alike take their steps together instead ([`packet`]), and so do any in a tiny mesh ([`sweep`]).
 //!
 //! Everything is inlined into one function for each instruction set, which is how it gets to use that.
 
+mod lanes;
 mod leaf;
 mod node;
 mod packet;
 mod state;
+mod sweep;
 mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;

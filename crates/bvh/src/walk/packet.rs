@@ -3,16 +3,13 @@
 
 use std::sync::atomic::Ordering;
 
-use umbel_ir::{
-    Trace, TraceMode,
-    accel::{CHILDREN, HIDDEN, LEAF, MAX_DEPTH, NODE, NODE_MARGIN, PRIMITIVES},
-};
+use umbel_ir::accel::{CHILDREN, HIDDEN, LEAF, MAX_DEPTH, NODE, NODE_MARGIN, PRIMITIVES};
 
 use super::{
     MAX_RAYS, Walker, each, groups,
     node::{Node, Processor, key},
     state::{PerRay, axes, near_planes},
-    vector::{Meeting, Projection, Vector},
+    vector::{Projection, Vector},
 };
 
 const LEVELS: usize = MAX_DEPTH as usize;
@@ -66,49 +63,50 @@ impl Beam {
 
 /// The rays from `first` on.
 #[derive(Clone, Copy)]
-struct Packet {
-    first: usize,
-    heading: u32,
-    root: u32,
-    instance: u32,
+pub(super) struct Packet {
+    pub first: usize,
+    pub heading: u32,
+    pub root: u32,
+    pub instance: u32,
 }
 
 impl<P: Processor> Walker<'_, P> {
     /// Meeting a child or a leaf costs a packet as much as this many steps of single rays.
     const STEP_COST: i32 = if P::Wide::LANES == 16 { 3 } else { 1 };
 
-    /// Of rays at the root of a mesh, walks those that are alike. Gives them, and those that have ended. The others of
+    /// Of rays at the root of a mesh, walks those that are alike or whose mesh is small. Gives them, and those that have ended. The others of
     /// them have their next step on top of their stacks.
     #[inline(always)]
     pub(super) fn walk_packets(&mut self, rays: u64) -> (u64, u64) {
         let (mut walked, mut ended) = (0, 0);
         for first in groups::<P::Wide>(rays) {
-            let (state, lanes) = (&*self.state, (rays >> first) as u32 & ((1 << P::Wide::LANES) - 1));
-            let leader = (first + lanes.trailing_zeros() as usize) % MAX_RAYS;
-            let packet = Packet {
-                first,
-                heading: state.heading[leader],
-                root: state.root[leader],
-                instance: state.instance[leader],
-            };
-            let any = self.processor.wide();
-            let mut lanes = lanes & any.equal(&state.heading[first..], packet.heading);
-            lanes &= any.equal(&state.instance[first..], packet.instance);
-            // A ray that is not valid has its margins the wrong way round.
-            lanes &= self.row(&state.near[0], packet).at_most(self.row(&state.far[0], packet));
-            for slopes in &state.shear[..2] {
-                lanes &= (self.row(slopes, packet) - any.splat(slopes[leader])).abs().at_most(any.splat(SPREAD));
-            }
-            if lanes.count_ones() as i32 > 2 * Self::STEP_COST {
+            let mut left = (rays >> first) as u32 & ((1 << P::Wide::LANES) - 1);
+            while left.count_ones() as i32 > Self::STEP_COST {
+                let (state, leader) = (&*self.state, (first + left.trailing_zeros() as usize) % MAX_RAYS);
+                let (heading, root, instance) = (state.heading[leader], state.root[leader], state.instance[leader]);
+                let (packet, any) = (Packet { first, heading, root, instance }, self.processor.wide());
+                let mut lanes = left & any.equal(&state.instance[first..], instance);
+                left &= (left - 1) & !lanes;
+                // A ray that is not valid has its margins the wrong way round.
+                lanes &= self.row(&state.near[0], packet).at_most(self.row(&state.far[0], packet));
+                let mut alike = lanes & any.equal(&state.heading[first..], heading);
+                for slopes in &state.shear[..2] {
+                    alike &= (self.row(slopes, packet) - any.splat(slopes[leader])).abs().at_most(any.splat(SPREAD));
+                }
+                let (lanes, live) = match self.nodes_to_sweep(instance, lanes.count_ones()) {
+                    Some(nodes) => (lanes, self.sweep(packet, nodes, lanes)),
+                    None if alike.count_ones() as i32 > 2 * Self::STEP_COST => (alike, self.walk_packet(packet, alike)),
+                    None => continue,
+                };
                 walked |= u64::from(lanes) << first;
-                ended |= u64::from(lanes & !self.walk_packet(packet, lanes)) << first;
+                ended |= u64::from(lanes & !live) << first;
             }
         }
         (walked, ended)
     }
 
     #[inline(always)]
-    fn row(&self, row: &PerRay<f32>, packet: Packet) -> P::Wide {
+    pub(super) fn row(&self, row: &PerRay<f32>, packet: Packet) -> P::Wide {
         self.processor.wide().load(&row[packet.first.min(MAX_RAYS - P::Wide::LANES)..])
     }
 
@@ -198,66 +196,25 @@ impl<P: Processor> Walker<'_, P> {
 
     /// Gives the lanes that have a new candidate, and those that have ended.
     #[inline(always)]
-    fn meet_leaf(&mut self, packet: Packet, leaf: &Node, mut lanes: u32) -> (u32, u32) {
-        let mut found = 0;
-        let (wide, [x, y, z], entered) = (self.processor.wide(), axes(packet.heading), lanes);
-        let state = &*self.state;
-        let origin = [
-            self.row(&state.turned[0], packet),
-            self.row(&state.turned[1], packet),
-            self.row(&state.turned[2], packet),
-        ];
-        let (slopes, scale) =
-            ([self.row(&state.shear[0], packet), self.row(&state.shear[1], packet)], self.row(&state.shear[2], packet));
-        let start = self.row(&state.start, packet);
+    fn meet_leaf(&mut self, packet: Packet, leaf: &Node, lanes: u32) -> (u32, u32) {
+        let (rays, mut best, axes) = (self.sheared(packet), self.no_best(packet), axes(packet.heading));
         for (index, primitive) in leaf[PRIMITIVES as usize].into_iter().enumerate() {
-            let mut corners = [origin; 3];
+            let mut corners = [rays.origin; 3];
             for (corner, point) in corners.iter_mut().enumerate() {
-                for (coordinate, axis) in point.iter_mut().zip([x, y, z]) {
-                    *coordinate = wide.bits(leaf[3 * corner + axis][index]);
+                for (coordinate, axis) in point.iter_mut().zip(axes) {
+                    *coordinate = coordinate.bits(leaf[3 * corner + axis][index]);
                 }
             }
-            let projection = Projection::new(corners, origin, slopes);
+            let projection = Projection::new(corners, rays.origin, rays.slopes);
             let covered = projection.covers() & lanes;
-            if primitive & HIDDEN != 0 || covered == 0 {
-                continue;
+            if primitive & HIDDEN == 0 && covered != 0 {
+                self.improve(packet, &rays, &projection, primitive, covered, &mut best);
             }
-            let (meeting, end) = (projection.meet(scale), self.row(&self.state.end, packet));
-            let mut met = covered & meeting.lanes & start.at_most(meeting.t) & meeting.t.at_most(end);
-            let ties = met & (meeting.t.at_most(start) | end.at_most(meeting.t));
-            if ties != 0 {
-                let mut t = [0.0; 16];
-                meeting.t.store(&mut t);
-                for lane in each(ties.into()).map(|lane| lane % 16) {
-                    met &= !(u32::from(!self.is_first((packet.first + lane) % MAX_RAYS, primitive, t[lane])) << lane);
-                }
-            }
-            found |= met;
-            lanes &= !self.keep(packet, primitive, Meeting { lanes: met, ..meeting });
         }
-        (found, entered & !lanes)
-    }
-
-    /// Makes a triangle the first candidate of some lanes, and gives those that it ends.
-    #[inline(always)]
-    fn keep(&mut self, packet: Packet, primitive: u32, Meeting { t, u, v, lanes, fronts }: Meeting<P::Wide>) -> u32 {
-        let ([_, flags, id, _], first) =
-            (self.instance(packet.instance)[3], packet.first.min(MAX_RAYS - P::Wide::LANES));
-        let flags = Trace::FOUND | flags & Trace::OPAQUE;
-        let results: &mut [PerRay<f32>] = bytemuck::cast_slice_mut(self.walk.results);
-        t.bits(flags).update(&mut results[Trace::FLAGS][first..], lanes);
-        if self.walk.mode == TraceMode::Any {
-            return lanes;
+        if best.lanes != 0 {
+            self.keep(packet, &best);
         }
-        for (row, value) in [(Trace::T, t), (Trace::U, u), (Trace::V, v)] {
-            value.update(&mut results[row][first..], lanes);
-        }
-        for (row, bits) in [(Trace::INSTANCE, packet.instance), (Trace::ID, id), (Trace::PRIMITIVE, primitive)] {
-            t.bits(bits).update(&mut results[row][first..], lanes);
-        }
-        t.bits(flags | Trace::FRONT_FACE).update(&mut results[Trace::FLAGS][first..], lanes & fronts);
-        t.update(&mut self.state.end[first..], lanes);
-        if self.walk.mode == TraceMode::NextOrOpaque && flags & Trace::OPAQUE != 0 { lanes } else { 0 }
+        (best.lanes, self.settled(packet, best.lanes))
     }
 
     /// Gives each ray the children that are left of those that it meets.

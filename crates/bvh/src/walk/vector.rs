@@ -26,6 +26,8 @@ pub(super) trait Vector:
     fn mul_add(self, factor: Self, term: Self) -> Self;
     fn at_most(self, other: Self) -> u32;
     fn min_element(self) -> f32;
+    /// For each lane, whose bits are 0, 4 or 8, that one of 16 values.
+    fn pick(self, values: &[f32]) -> Self;
 
     /// Of these lanes.
     #[inline(always)]
@@ -114,6 +116,11 @@ impl Vector for Vec4 {
     #[inline(always)]
     fn min_element(self) -> f32 {
         self.min_element()
+    }
+
+    #[inline(always)]
+    fn pick(self, values: &[f32]) -> Self {
+        self.map(|index| values[index.to_bits() as usize % 16])
     }
 }
 

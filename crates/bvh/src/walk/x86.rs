@@ -45,7 +45,7 @@ pub(super) fn run(walk: Walk<'_>, state: &mut State, instructions: Instructions)
 macro_rules! vector {
     ($name:ident($raw:ty) $lanes:literal: $add:ident $sub:ident $mul:ident $div:ident $min:ident $max:ident $or:ident
      $fma:ident $splat:ident $load:ident $store:ident,
-     |$a:ident, $b:ident| $at_most:expr, |$mask:ident| $choose:expr) => {
+     |$a:ident, $b:ident| $at_most:expr, |$mask:ident| $choose:expr, |$values:ident| $pick:expr) => {
         #[derive(Clone, Copy)]
         struct $name($raw);
 
@@ -79,6 +79,13 @@ macro_rules! vector {
                 let ($a, $b) = (self.0, other.0);
                 // SAFETY: `self` shows that the processor has it.
                 Self(unsafe { $choose })
+            }
+
+            #[inline(always)]
+            fn pick(self, values: &[f32]) -> Self {
+                let ($a, $values) = (self.0, values[..16].as_ptr());
+                // SAFETY: `self` shows that the processor has it, and the slice is long enough.
+                Self(unsafe { $pick })
             }
 
             #[inline(always)]
@@ -122,14 +129,20 @@ vector! {
     Eight(__m256) 8: _mm256_add_ps _mm256_sub_ps _mm256_mul_ps _mm256_div_ps _mm256_min_ps _mm256_max_ps
     _mm256_or_ps _mm256_fmadd_ps _mm256_set1_ps _mm256_loadu_ps _mm256_storeu_ps,
     |a, b| _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LE_OQ>(a, b)),
-    |mask| _mm256_blendv_ps(b, a, _mm256_castsi256_ps(signs(mask)))
+    |mask| _mm256_blendv_ps(b, a, _mm256_castsi256_ps(signs(mask))),
+    |values| _mm256_blendv_ps(
+        _mm256_permutevar8x32_ps(_mm256_loadu_ps(values), _mm256_castps_si256(a)),
+        _mm256_set1_ps(*values.add(8)),
+        _mm256_castsi256_ps(_mm256_slli_epi32::<28>(_mm256_castps_si256(a))),
+    )
 }
 
 vector! {
     Sixteen(__m512) 16: _mm512_add_ps _mm512_sub_ps _mm512_mul_ps _mm512_div_ps _mm512_min_ps _mm512_max_ps
     _mm512_or_ps _mm512_fmadd_ps _mm512_set1_ps _mm512_loadu_ps _mm512_storeu_ps,
     |a, b| _mm512_cmp_ps_mask::<_CMP_LE_OQ>(a, b),
-    |mask| _mm512_mask_mov_ps(b, mask as u16, a)
+    |mask| _mm512_mask_mov_ps(b, mask as u16, a),
+    |values| _mm512_permutexvar_ps(_mm512_castps_si512(a), _mm512_loadu_ps(values))
 }
 
 /// Each lane's sign is its bit of the mask.
