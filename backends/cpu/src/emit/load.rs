@@ -5,6 +5,7 @@ use umbel_ir::{Inst, InstKind, Place, Root, Scalar, Var};
 use super::{
     Emitter,
     address::{Address, Run, Scattered, same_element},
+    control::in_loop,
     lanes::Lanes,
     reg::{Elem, Reg, Ty},
     writer::Odds,
@@ -54,10 +55,32 @@ impl Emitter<'_> {
         }
         fields.sort_by_key(|field| field.offset);
         let vectors = match self.run(&address) {
-            Some(run) => self.load_run_or_lanes(&address, &run, &fields),
+            Some(run) => {
+                if matches!(place.root, Root::Resource(_)) {
+                    self.prefetch_next(&run);
+                }
+                self.load_run_or_lanes(&address, &run, &fields)
+            }
             None => self.gather(&address, &fields),
         };
         fields.iter().zip(vectors).for_each(|(field, vector)| self.define_loaded(field.result, vector));
+    }
+
+    /// Asks for what the next warp will load from a run of structs. A long kernel reads those in bursts, which the
+    /// processor's own prefetcher does not get ahead of.
+    fn prefetch_next(&mut self, run: &Run) {
+        const LINE: usize = 64;
+        const LONG_KERNEL: u64 = 100;
+        if !(12..=64).contains(&run.step) || in_loop(&self.open) || self.plan.cost.is_some_and(|n| n < LONG_KERNEL) {
+            return;
+        }
+        let size = run.step * i64::from(self.lanes);
+        for offset in (size..2 * size).step_by(LINE) {
+            // For reading, into every level of the data cache.
+            let operands = [self.w.offset(run.first, Reg::i64(offset)), Reg::i32(0), Reg::i32(3), Reg::i32(1)];
+            let call = self.w.call("void", "llvm.prefetch.p0", &operands);
+            self.w.line(format_args!("call {call}"));
+        }
     }
 
     fn define_loaded(&mut self, result: Var, mut value: Reg) {
