@@ -9,7 +9,9 @@ use std::{
 
 use serde_json::Value;
 use tempfile::TempDir;
-use umbel::{ImageFile, render::Film};
+use umbel::ImageFile;
+#[cfg(target_os = "linux")]
+use umbel::render::Film;
 
 fn folder() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
