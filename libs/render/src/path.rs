@@ -172,6 +172,13 @@ impl Tracer {
         Float3::ZERO
     }
 
+    fn escape(&self, path: &mut Path) {
+        if !self.world.lights.is_dark_outside() {
+            let (radiance, density) = self.world.lights.outside(path.ray.direction);
+            path.sum += path.throughput * radiance * balance(path.density, density);
+        }
+    }
+
     /// Gathers the light at the end of a path's ray, and gives it its next ray. It says whether there is one.
     pub fn extend(&self, path: &mut Path, max_depth: UInt) -> Bool {
         let (world, lights, ray, points) = (&self.world, &self.world.lights, path.ray, path.points);
@@ -179,10 +186,7 @@ impl Tracer {
         let hit = world.trace(ray, path.segments == 0, points.noise(pairs + DIRECTION));
         path.segments += 1;
         if !hit.found {
-            if !lights.is_dark_outside() {
-                let (radiance, density) = lights.outside(ray.direction);
-                path.sum += path.throughput * radiance * balance(path.density, density);
-            }
+            self.escape(path);
             return Bool::ZERO;
         }
         let spot = world.geometry.spot(hit);
@@ -217,10 +221,17 @@ impl Tracer {
         path.density = density;
         path.medium = self.medium(surface, direction, path.medium);
         path.ray = RayExpr { origin, t_min: Float::ZERO, direction, t_max: f32::MAX.lift() };
-        // The last segment only gathers light, so it is not worth tracing if there is none that way.
-        let is_futile =
-            lights.is_dark_outside() && path.segments + 1 == max_depth && !lights.may_meet_glow(origin, direction);
-        bounce.is_valid & (density > 0.0) & (path.throughput.max_element() > 0.0) & !is_futile
+        if !(bounce.is_valid & (density > 0.0) & (path.throughput.max_element() > 0.0)) {
+            return Bool::ZERO;
+        }
+        // The last segment only gathers light, so what it hits matters only if that may glow.
+        if path.segments + 1 == max_depth && !lights.may_meet_glow(origin, direction) {
+            if !lights.is_dark_outside() && !world.is_blocked(path.ray, points.noise(pairs + PAIRS + DIRECTION)) {
+                self.escape(path);
+            }
+            return Bool::ZERO;
+        }
+        Bool::ONE
     }
 
     /// One sample of the albedo, the normal and the depth of what a pixel sees first, and 1 if that is anything.

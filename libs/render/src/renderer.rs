@@ -92,16 +92,24 @@ impl JobExpr {
     }
 }
 
-/// A thread starts its next path as soon as one ends, and does not wait for its neighbours' to.
+/// Threads whose paths have ended start their next ones together, once they are this share of their warp. Waiting keeps
+/// the camera's rays side by side, where they are quick to trace, and not waiting for all keeps the lanes busy.
+const IDLE_SHARE: f32 = 0.5;
+
 #[callable]
 fn add_radiance(tracer: &Tracer, job: JobExpr, mut sum: Float3) -> Float3 {
     let start = |sample: UInt| Path::new(job.view, job.place().1, job.points(sample));
-    let (mut sample, mut path) = (0u32, start(UInt::ZERO));
+    let (mut sample, mut path, mut is_busy) = (0u32, start(UInt::ZERO), true);
     while sample < job.samples {
-        if !tracer.extend(&mut path, job.max_depth) {
+        let starts = warp_sum(!is_busy as u32 as f32 - IDLE_SHARE) >= 0.0;
+        if starts && !is_busy {
+            path = start(sample);
+            is_busy = true;
+        }
+        if is_busy && !tracer.extend(&mut path, job.max_depth) {
             sum += path.radiance();
             sample += 1;
-            path = start(sample);
+            is_busy = false;
         }
     }
     sum
@@ -116,8 +124,9 @@ struct Pass<const N: usize> {
 }
 
 impl Pass<3> {
+    /// Narrow blocks make each warp a compact tile of pixels.
     fn radiance(device: &Device, tracer: &Tracer) -> Result<Self> {
-        Self::new(device.compile(kernel_fn!(fast_math, |job: Job, sums: &mut [[f32; 3]]| {
+        Self::new(device.compile(kernel_fn!(fast_math, block_size = [4, 16], |job: Job, sums: &mut [[f32; 3]]| {
             let index = job.place().0;
             sums[index] = add_radiance(tracer, job, Float3::from(sums[index])).to_array();
         }))?)

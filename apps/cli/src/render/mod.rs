@@ -18,7 +18,7 @@ use anyhow::{Context as _, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::{consts, flag};
 use umbel::{
-    Device,
+    Device, DeviceKind,
     prelude::Vec3,
     render::{Camera, Environment, Film, Renderer, Scene, Settings},
 };
@@ -27,7 +27,7 @@ use umbel::{
 const INTERRUPTED: u8 = 130;
 const CHECKPOINT_PERIOD: Duration = Duration::from_secs(60);
 /// The longer side of a picture whose size is not given.
-const USUAL_SIDE: f32 = 960.0;
+const USUAL_SIDE: f32 = 800.0;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,7 +36,7 @@ pub struct Arguments {
     /// The picture to write: a tone-mapped .png, or a linear .exr.
     #[arg(long, short, value_name = "FILE", default_value = "render.png")]
     output: PathBuf,
-    /// In pixels. By default it follows from the height and the camera's shape, or the longer side is 960.
+    /// In pixels. By default it follows from the height and the camera's shape, or the longer side is 800.
     #[arg(long, value_name = "W")]
     width: Option<u32>,
     /// In pixels. By default it follows from the width and the camera's shape, or 4:3.
@@ -222,6 +222,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let scene = arguments.load()?;
     let settings = arguments.settings(&scene)?;
     let device = arguments.device.as_deref().map_or_else(Device::best, Device::new)?;
+    if device.info().kind == DeviceKind::Interpreter {
+        eprintln!(
+            "note: this device tests every triangle for each ray and may take hours; `umbel devices` lists others"
+        );
+    }
     if arguments.view {
         arguments.save(&view::show(&device, &scene, settings, arguments)?)?;
         println!("wrote {}", arguments.output.display());

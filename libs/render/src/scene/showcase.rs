@@ -31,7 +31,7 @@ fn globe(u: f32, v: f32) -> Vec3 {
 
 /// A tube round a closed curve that never points at `z`.
 fn tube(segments: u32, radius: f32, curve: impl Fn(f32) -> Vec3) -> Mesh {
-    surface([segments, 28], |u, v| {
+    surface([segments, 20], |u, v| {
         let along = (curve(u + 2e-3) - curve(u - 2e-3)).normalize();
         let side = along.cross(Vec3::Z).normalize();
         curve(u) + (side * (v * TAU).cos() - along.cross(side) * (v * TAU).sin()) * radius
@@ -45,10 +45,10 @@ fn studio(direction: Vec3) -> Vec3 {
         let outside = (seen.truncate().abs() / -seen.z - half).max_element();
         if seen.z < 0.0 { (0.5 - outside / 0.05).clamp(0.0, 1.0) } else { 0.0 }
     };
-    Vec3::new(0.1, 0.09, 0.09).lerp(Vec3::new(0.27, 0.31, 0.4), direction.y.max(0.0).sqrt())
-        + Vec3::new(7.0, 6.2, 5.1) * softbox(Vec3::new(-0.9, 0.95, 0.55), Vec2::new(0.36, 0.26))
-        + Vec3::new(2.3, 3.0, 4.2) * softbox(Vec3::new(1.0, 0.5, -0.05), Vec2::new(0.14, 0.36))
-        + Vec3::new(1.0, 0.95, 0.9) * softbox(Vec3::new(0.35, 0.35, 1.0), Vec2::new(0.6, 0.16))
+    Vec3::new(0.05, 0.06, 0.09).lerp(Vec3::new(0.42, 0.46, 0.55), direction.y.max(0.0))
+        + Vec3::new(4.6, 4.1, 3.4) * softbox(Vec3::new(-0.9, 0.95, 0.5), Vec2::new(0.55, 0.36))
+        + Vec3::new(1.5, 2.0, 2.8) * softbox(Vec3::new(1.0, 0.55, 0.0), Vec2::new(0.22, 0.42))
+        + Vec3::new(0.9, 0.85, 0.8) * softbox(Vec3::new(0.35, 0.35, 1.0), Vec2::new(0.7, 0.2))
 }
 
 impl Scene {
@@ -59,16 +59,15 @@ impl Scene {
             Mat4::from_translation(Vec3::new(x, y, z)) * Mat4::from_scale(Vec3::splat(scale))
         };
 
-        let backdrop = surface([1, 96], |u, v| {
-            let past = (v - 0.5) * 24.0;
-            let angle = (past / 3.0).clamp(0.0, PI / 2.0);
-            let (rise, run) =
-                (3.0 * (1.0 - angle.cos()) + (past - 1.5 * PI).max(0.0), 3.0 * angle.sin() + past.min(0.0));
-            Vec3::new((u - 0.5) * 24.0, rise, -2.5 - run)
-        });
-        scene.add(backdrop, Material::plastic(Vec3::new(0.16, 0.24, 0.3), 0.4), Mat4::IDENTITY);
+        let radius = |v: f32| 60.0 * v.powi(3);
+        let mut floor = surface([24, 24], |u, v| globe(u, 0.5).with_y(0.0) * radius(v));
+        let pool =
+            |position: &Vec3| Vec3::splat(0.1 + 0.9 / (1.0 + position.length_squared() / 14.0).powi(2)).extend(1.0);
+        (floor.colours, floor.normals) = (floor.positions.iter().map(pool).collect(), Vec::new());
+        let slate = Material { specular: 0.5, ..Material::plastic(Vec3::new(0.2, 0.3, 0.38), 0.25) };
+        scene.add(floor, slate, Mat4::IDENTITY);
 
-        let knot = tube(420, 0.19, |t| {
+        let knot = tube(280, 0.19, |t| {
             let (turn, twist) = (Vec2::from_angle(2.0 * TAU * t + PI / 2.0), Vec2::from_angle(3.0 * TAU * t));
             (turn * (0.72 + 0.34 * twist.x)).extend(0.34 * twist.y)
         });
@@ -76,7 +75,7 @@ impl Scene {
         let place = stand(0.0, -foot, -0.5, 1.0) * Mat4::from_rotation_y(-0.25);
         scene.add(knot, Material::metal(Vec3::new(1.0, 0.72, 0.3), 0.24), place);
 
-        let cushion = surface([160, 48], |u, v| {
+        let cushion = surface([120, 32], |u, v| {
             let (ball, lobes) = (globe(u, v), (u * TAU * 5.0).sin().powi(2));
             let dimple = 1.0 - 0.4 * (-6.0 * (v * PI).sin().powi(2)).exp();
             ball * Vec3::new(1.0, 0.85 * dimple, 1.0) * (0.88 + 0.12 * (lobes + 0.03).sqrt())
@@ -87,7 +86,7 @@ impl Scene {
 
         let lacquer =
             Material { clearcoat: 1.0, specular: 0.0, ..Material::plastic(Vec3::new(0.62, 0.02, 0.015), 0.5) };
-        let ball = scene.add(surface([96, 48], globe), lacquer, stand(-1.95, 0.6, -0.25, 0.6)).mesh;
+        let ball = scene.add(surface([72, 36], globe), lacquer, stand(-1.95, 0.6, -0.25, 0.6)).mesh;
         for (material, x, z, radius) in [
             (Material { absorption: Vec3::new(0.55, 0.1, 0.16), ..Material::glass(1.5, 0.0) }, 1.15, 1.05, 0.46),
             (Material::metal(Vec3::splat(0.92), 0.03), -1.0, 1.25, 0.29),
@@ -98,7 +97,7 @@ impl Scene {
             scene.materials.push(material);
         }
 
-        let camera = Camera::new(Vec3::new(0.1, 2.3, 8.0), Vec3::new(0.05, 0.82, 0.0), Projection::Perspective(0.41));
+        let camera = Camera::new(Vec3::new(0.1, 3.0, 8.4), Vec3::new(0.05, 0.75, 0.0), Projection::Perspective(0.41));
         scene.cameras.push(Camera { aspect: Some(16.0 / 9.0), ..camera });
         scene
     }

@@ -92,6 +92,7 @@ fn faults_are_named() {
         (r#""scale": [2, 2, 2]}"#, second_parent, "`nodes[1]` is a child of both"),
         (r#"{"bufferView": 0, "componentType": 5126, "count": 3"#, huge, "4000000000 vertices, and the limit"),
         (r#""scenes""#, draco, "KHR_draco_mesh_compression"),
+        (r#""mesh": 0"#, r#""rotation": [1e999, 0, 0, 1]"#, "the transform of `nodes[1]` is not finite"),
         (r#""2.0""#, r#""1.0""#, "glTF 1.0"),
     ] {
         assert_refused(edited(&[(old, new)]), words);

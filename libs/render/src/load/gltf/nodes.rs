@@ -17,7 +17,8 @@ pub(super) struct Node<'a> {
 }
 
 fn compose(translation: [f32; 3], rotation: [f32; 4], scale: [f32; 3]) -> Mat4 {
-    let rotation = Quat::from_vec4(Vec4::from(rotation).normalize_or(Vec4::W));
+    let rotation =
+        Quat::from_vec4(Vec4::from(rotation).normalize_or(if rotation == [0.0; 4] { Vec4::W } else { Vec4::NAN }));
     Mat4::from_scale_rotation_translation(scale.into(), rotation, translation.into())
 }
 
