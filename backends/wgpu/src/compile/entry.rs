@@ -7,7 +7,7 @@ use umbel_ir::{
     ArgumentLayout, AtomicOp, Builder, Constant, Exit, Function, Id, Index, Inst, InstKind, Kernel, Layout, Op, Param,
     ParamId, ParamKind, Place, Region, Root,
     Scalar::{I32, U32, U64},
-    Value, Values,
+    Value, Values, WarpOp,
     passes::rewrite,
 };
 
@@ -191,6 +191,20 @@ impl Entry {
                 out.replace(&inst.results, &[negated]);
             }
             _ => out.push(inst),
+        });
+    }
+
+    /// If a value is the same in all lanes, lavapipe gives every lane what the first one shuffled, even where that came
+    /// from a lane that takes no part. So each value seems to depend on its lane.
+    pub fn vary_shuffles(&self, function: &mut Function) {
+        rewrite(function, |out, mut inst| {
+            if let InstKind::Warp(WarpOp::Shuffle(_), value) = &mut inst.kind {
+                let (zero, lane) = (hidden_zero(out, self.launch), out.id(Id::Lane));
+                let (zero, bits) = (out.op(Op::And, [zero, lane]), out.bitcast(*value, U32));
+                let bits = out.op(Op::Or, [bits, zero]);
+                *value = out.bitcast(bits, value.ty());
+            }
+            out.push(inst);
         });
     }
 

@@ -27,6 +27,9 @@ pub(super) fn hide_from_fast_math(function: &mut Function, launch: ParamId, is_s
                 let is_zero = operand.constant().is_some_and(|constant| constant.float() == 0.0);
                 if is_zero || !is_strict && at == 1 && matches!(op, Op::Sub | Op::Div) {
                     *operand = hide(out, Op::Xor, *operand);
+                } else if is_strict && operand.var().is_some() {
+                    // The compiler may find it to be zero where our own passes did not.
+                    *operand = hide(out, [Op::Or, Op::Xor][at], *operand);
                 }
             }
             let result = out.inst(InstKind::Op(*op, operands), &[inst.results[0].ty])[0];

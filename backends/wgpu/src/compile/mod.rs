@@ -45,6 +45,7 @@ pub(crate) fn program(mut kernel: Kernel, abilities: &Abilities, with_listings: 
         loose_floats::hide_from_fast_math(&mut kernel.main, entry.launch, abilities.float_controls.is_some());
     }
     entry.hide_negations(&mut kernel.main);
+    entry.vary_shuffles(&mut kernel.main);
     entry.place_threads(&mut kernel);
     entry.keep_loops_finite(&mut kernel.main);
     entry.note_faults(&mut kernel.main);

@@ -12,7 +12,7 @@ use crate::outcome::Tested;
 
 cases!("builtins":
     bit_fields, wide_products, packing, parts_of_f16, parts_of_f32, parts_of_f64, shader_functions, quaternions,
-    derivatives_of_quaternions, matrices_of_any_size, elimination, warp_votes, warp_exchanges,
+    derivatives_of_quaternions, matrices_of_any_size, elimination, warp_votes, warp_exchanges, a_zero_that_a_driver_finds,
 );
 
 /// What `f` gives for each input, with a thread for each.
@@ -390,4 +390,10 @@ fn warp_exchanges(device: &Device) -> Tested {
         [i - warp[0], or_own(i ^ 1), or_own(i.wrapping_sub(3)), or_own(i + 2), warp[0] % 64, 112]
     });
     expect::all(rows.clone(), wanted)
+}
+
+/// Neither value of a `bool` is 0.25, which a driver's compiler can work out.
+fn a_zero_that_a_driver_finds(device: &Device) -> Tested {
+    let quotients = map(device, &[1.0f32, -1.0], |x| x / x.cmpgt(0.0).cast::<f32>().cmpeq(0.25).cast::<f32>().floor())?;
+    expect::all(quotients, [f32::INFINITY, f32::NEG_INFINITY])
 }

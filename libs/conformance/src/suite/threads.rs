@@ -11,7 +11,7 @@ cases!("threads":
     blocks_keep_their_shape, shared_memory_starts_as_zeros, a_reduction_in_shared_memory, a_tiled_transpose,
     half_a_block_returns_before_a_barrier, threads_leave_a_loop_of_barriers, a_barrier_orders_buffers_too,
     barriers_in_a_callable, divergent_barriers_never_hang, the_largest_block, lanes_and_warp_sums,
-    ballots_in_a_divergent_loop,
+    ballots_in_a_divergent_loop, one_value_shuffled_in_a_partial_warp,
 );
 
 #[kernel]
@@ -286,4 +286,16 @@ fn ballots_in_a_divergent_loop(device: &Device) -> Tested {
     let ayes = |i: u32, round| (i - i % width..).take(width as usize).filter(|j| j % 4 > round && j % 3 != 0).count();
     let wanted = |i: u32| (0..i % 4).fold(0, |code, round| code * 100 + ayes(i, round) as u32) * 100 + width;
     expect::all(out.to_vec()?, (0..128).map(wanted))
+}
+
+/// Lane 0 asks for a lane that takes no part, which must not spoil what lane 1 gets.
+fn one_value_shuffled_in_a_partial_warp(device: &Device) -> Tested {
+    #[kernel(block_size = 64)]
+    fn pass_on(out: &mut [u32], value: UInt) {
+        let passed = warp_shuffle(value, lane_id() + warp_size() - 1);
+        out[dispatch_id().x] = select(lane_id() == 0, value, passed);
+    }
+    let out = device.buffer(66)?;
+    device.compile(pass_on)?.dispatch(66, &out, 7)?;
+    expect::all(out.to_vec()?, [7; 66])
 }
