@@ -16,8 +16,8 @@ pub(crate) fn mix(value: UInt) -> UInt {
 
 /// Flips each bit by a hash of those below it, and reverses the result: Owen's scrambling of the reversed word.
 fn scramble(bits: UInt, seed: UInt) -> UInt {
-    let bits = ((bits ^ bits * 0x3d20_adeau32) + seed) * (seed >> 16u32 | 1u32);
-    [0x0552_6c56u32, 0x53a2_2864].into_iter().fold(bits, |bits, even| bits ^ bits * even).reverse_bits()
+    let bits = ((bits ^ (bits * 0x3d20_adeau32)) + seed) * (seed >> 16u32 | 1u32);
+    [0x0552_6c56u32, 0x53a2_2864].into_iter().fold(bits, |bits, even| bits ^ (bits * even)).reverse_bits()
 }
 
 /// Multiplies by Pascal's triangle modulo 2, which gives Sobol's second dimension, reversed.

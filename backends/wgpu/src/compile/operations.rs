@@ -181,12 +181,22 @@ impl Writer<'_> {
 
     pub fn warp(&mut self, op: WarpOp, value: Value) -> Result<Expr> {
         let argument = self.value(value)?;
+        // HLSL combines the bits only of unsigned integers.
+        if matches!(op, WarpOp::Reduce(Op::And | Op::Or | Op::Xor)) && value.ty() == Scalar::I32 {
+            let bits = self.bitcast(argument, Scalar::U32);
+            let combined = self.exchange(op, bits, Scalar::U32)?;
+            return Ok(self.bitcast(combined, Scalar::I32));
+        }
+        self.exchange(op, argument, value.ty())
+    }
+
+    fn exchange(&mut self, op: WarpOp, argument: Expr, ty: Scalar) -> Result<Expr> {
         let mode = match op {
             WarpOp::Ballot => return self.ballot(argument),
             WarpOp::Shuffle(lane) => GatherMode::Shuffle(self.value(lane)?),
             _ => GatherMode::BroadcastFirst,
         };
-        let ty = self.scalar_type(value.ty());
+        let ty = self.scalar_type(ty);
         let result = self.result(Expression::SubgroupOperationResult { ty });
         let (collective_op, op) = match op {
             WarpOp::Reduce(op) => (CollectiveOperation::Reduce, op),

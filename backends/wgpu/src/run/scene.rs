@@ -46,12 +46,7 @@ impl Mirror {
     }
 
     /// The structure in these bytes of the buffer. `read` waits for the work so far, and fills its slice from a range.
-    pub(super) fn scene(
-        &self,
-        queue: &Queue,
-        bytes: Range<u64>,
-        read: &mut dyn FnMut(Range<u64>, &mut [u8]) -> Result<()>,
-    ) -> Result<Arc<Scene>> {
+    pub(super) fn scene(&self, queue: &Queue, bytes: Range<u64>, read: &mut Read<'_>) -> Result<Arc<Scene>> {
         let mut kept = self.scene.lock();
         let last = kept.as_ref().filter(|last| last.bytes == bytes);
         if let Some(last) = last.filter(|_| self.is_fresh.load(Ordering::Relaxed)) {
@@ -63,10 +58,12 @@ impl Mirror {
     }
 }
 
+type Read<'a> = dyn FnMut(Range<u64>, &mut [u8]) -> Result<()> + 'a;
+
 struct Builder<'a> {
     queue: &'a Queue,
     bytes: Range<u64>,
-    read: &'a mut dyn FnMut(Range<u64>, &mut [u8]) -> Result<()>,
+    read: &'a mut Read<'a>,
 }
 
 /// The untyped layer can pass any buffer, and a driver must never see what it holds unchecked.

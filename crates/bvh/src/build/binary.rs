@@ -138,8 +138,8 @@ impl Splitter {
         let (mut above, mut side) = ([Vec3A::ZERO; N], ([Bounds::EMPTY; 3], [0; 4]));
         (1..ruler.bins.min(N)).rev().for_each(|bin| above[bin] = take(&mut side, bin));
         let (mut least, mut best, mut side) = (Vec3A::INFINITY, Vec3A::ZERO, ([Bounds::EMPTY; 3], [0; 4]));
-        for bin in 1..ruler.bins.min(N) {
-            let cost = take(&mut side, bin - 1) + above[bin];
+        for (bin, &above) in above.iter().enumerate().take(ruler.bins).skip(1) {
+            let cost = take(&mut side, bin - 1) + above;
             let is_better = cost.cmplt(least);
             (least, best) =
                 (Vec3A::select(is_better, cost, least), Vec3A::select(is_better, Vec3A::splat(bin as f32), best));

@@ -124,6 +124,7 @@ impl<P: Processor> Walker<'_, P> {
             magnitude = magnitude.max(self.row(origin, packet).abs());
         }
         let margin = any.splat(2.0 * NODE_MARGIN * magnitude.greatest(lanes));
+        #[allow(clippy::needless_range_loop, reason = "it indexes six arrays")]
         for axis in 0..3 {
             let inverse = self.row(&state.inverse[axis], packet);
             let at_centre = (any.splat(centre[axis]) - self.row(&state.origin[axis], packet)) * inverse;

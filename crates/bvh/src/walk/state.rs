@@ -109,6 +109,7 @@ impl State {
     #[inline(always)]
     pub fn rays<V: Vector>(&self, any: V, first: usize) -> Line<V> {
         let mut line = [[any; 3]; 2];
+        #[allow(clippy::needless_range_loop, reason = "it indexes four arrays")]
         for axis in 0..3 {
             (line[0][axis], line[1][axis]) =
                 (any.load(&self.origin[axis][first..]), any.load(&self.direction[axis][first..]));

@@ -78,7 +78,7 @@ fn an_empty_scene_shows_its_background() {
 
 #[test]
 fn mistakes_in_a_scene_are_named() {
-    let mistakes: [(fn(&mut Scene), &str); 7] = [
+    let mistakes: [(fn(&mut Scene), _); 7] = [
         (|scene| scene.meshes[1].triangles[1][2] = 4, "mesh 1: triangle 1 has the indices [0, 2, 4]"),
         (|scene| scene.meshes[0].positions[2].y = f32::NAN, "mesh 0: position 2"),
         (|scene| scene.meshes[0].uvs.truncate(3), "4 positions but 3 texture coordinates"),

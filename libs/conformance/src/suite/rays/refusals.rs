@@ -36,7 +36,8 @@ fn bad_input(device: &Device) -> Tested {
 
     let second = vertices.slice(1..2)?;
     let moved = |transform| instances.fill(placed(0, transform));
-    let mistakes: [(&dyn Fn() -> Result<(), Error>, &str, &str); 9] = [
+    type Mistake<'a> = &'a dyn Fn() -> Result<(), Error>;
+    let mistakes: [(Mistake<'_>, &str, &str); 9] = [
         (
             &|| triangles.fill(UVec3::new(0, 3, 1)),
             "geometry 0 cannot be built: triangle 0 names vertex 3, but there are 3",

@@ -81,8 +81,10 @@ pub fn probe(scene: &Accel, rays: &[Ray], mask: UInt, hits: &mut [Hit], blocked:
     blocked[i] = scene.any_hit(rays[i], mask);
 }
 
+type Hits = Tested<Vec<Hit>>;
+
 /// The closest hit of each ray, with a mask. Any hit must agree with it.
-pub fn tracer(device: &Device) -> Tested<impl Fn(&AccelerationStructure, &[Ray], u32) -> Tested<Vec<Hit>>> {
+pub fn tracer(device: &Device) -> Tested<impl Fn(&AccelerationStructure, &[Ray], u32) -> Hits> {
     let probe = device.compile(probe)?;
     Ok(move |scene: &AccelerationStructure, rays: &[Ray], mask: u32| {
         let (hits, blocked) = (device.buffer(rays.len())?, device.buffer(rays.len())?);
