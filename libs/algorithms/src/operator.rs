@@ -1,6 +1,6 @@
 //! How a reduction or a scan combines elements, in one thread and across a warp.
 
-use std::{marker::PhantomData, ops::Add, rc::Rc};
+use std::{any::TypeId, marker::PhantomData, ops::Add, rc::Rc};
 
 use umbel_lang::{bytes, prelude::*};
 
@@ -22,7 +22,8 @@ impl<T: Value> Operator<T> {
 
     fn over(identity: Expr<T>, combine: impl Fn(Expr<T>, Expr<T>) -> Expr<T> + 'static) -> Self {
         let combine = Rc::new(move |a: &Item, b: &Item| Item::new(combine(a.typed(), b.typed())));
-        Self(Monoid { ty: type_of::<T>(), identity: Item::new(identity), combine, commutes: false }, PhantomData)
+        let identity = Item::new(identity);
+        Self(Monoid { ty: type_of::<T>(), identity, combine, commutes: false, lower_lanes: None }, PhantomData)
     }
 
     /// Promises that the order of the operands does not matter, which makes it quicker.
@@ -37,7 +38,14 @@ impl<T: Value> Operator<T> {
     where
         Expr<T>: Add<Output = Expr<T>>,
     {
-        Self::new(bytes::zeroed(), |a, b| a + b).commutative()
+        fn native<T: 'static, N: Number>() -> Option<fn(&Item) -> Item> {
+            let lower_lanes: fn(&Item) -> Item = |item| Item::new(warp_prefix_sum(item.typed::<Scalar<N>>()));
+            (TypeId::of::<T>() == TypeId::of::<N>()).then_some(lower_lanes)
+        }
+        let mut sum = Self::new(bytes::zeroed(), |a, b| a + b).commutative();
+        // Floats keep to the shuffles, whose order of rounding is the same on every device.
+        sum.0.lower_lanes = native::<T, u32>().or(native::<T, i32>());
+        sum
     }
 }
 
@@ -73,6 +81,8 @@ pub(crate) struct Monoid {
     pub identity: Item,
     combine: Combine,
     pub commutes: bool,
+    /// The device's own combination of the lower lanes' items, if it has one.
+    lower_lanes: Option<fn(&Item) -> Item>,
 }
 
 impl Monoid {
@@ -93,10 +103,26 @@ impl Monoid {
         self.ty.shuffle(item, warp_size() - 1u32)
     }
 
-    /// Combines each lane's item with those of the lower lanes. Each round joins pairs of runs, so most shuffles stay
+    /// Combines each lane's item with those of the lower lanes.
+    pub fn scan_warp(&self, item: &Item) -> Item {
+        self.lower_lanes.map_or_else(|| self.scan_by_shuffles(item), |lower| self.combine(&lower(item), item))
+    }
+
+    /// For each lane, the combination of the lower lanes' items, and that with its own.
+    pub fn scan_warp_both_ways(&self, item: &Item) -> [Item; 2] {
+        let Some(lower_lanes) = self.lower_lanes else {
+            let within = self.scan_by_shuffles(item);
+            return [self.shift_up(&within), within];
+        };
+        let below = lower_lanes(item);
+        let within = self.combine(&below, item);
+        [below, within]
+    }
+
+    /// Each round joins pairs of runs, so most shuffles stay
     /// within 16 bytes, where a CPU's are cheap.
     #[callable]
-    pub fn scan_warp(&self, item: &Item) -> Item {
+    fn scan_by_shuffles(&self, item: &Item) -> Item {
         let prefix = Variable::new(self.ty, item);
         for run in [1u32, 2, 4, 8, 16, 32] {
             if warp_size() > run {

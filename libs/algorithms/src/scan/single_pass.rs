@@ -92,8 +92,8 @@ fn look_up(board: &[u64], tile: UInt) -> (Bool, ULong) {
 /// `board` starts as zeros. It has the number of tiles that are claimed, and then two words for each.
 fn scan_once(monoid: &Monoid, shape: Shape, bits: Bits, tile_len: u32, inclusive: bool) -> Result<Recording> {
     let (ty, rounds) = (monoid.ty, tile_len / shape.block);
-    // A core fetches two runs of memory at once faster than one.
-    let runs = if monoid.commutes { 2u32 } else { 1 };
+    // A core fetches several runs of memory at once faster than one.
+    let runs = if monoid.commutes { 4u32 } else { 1 };
     let totalled = |round: UInt| round % runs * (tile_len / runs) + round / runs * shape.block + lane_id();
     let kernel = kernel_fn!(block_size = shape.block, |len: UInt, tiles: UInt, board: &mut [u64]| {
         let [input, output] = ["input", "output"].map(|name| ty.row(Storage::Buffer(name)));
