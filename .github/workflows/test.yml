@@ -16,6 +16,8 @@ jobs:
         script: [test, cross]
     runs-on: ubuntu-24.04
     timeout-minutes: 90
+    env:
+      STAND_IN_ARCHITECTURES: 75 newest
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
