@@ -3,7 +3,6 @@
 use std::{
     io::{self, Write},
     num::NonZero,
-    process::ExitCode,
     thread,
 };
 
@@ -43,7 +42,7 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it must be written KEY=VALUE")
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: &Arguments) -> anyhow::Result<u8> {
     // A check is of the compiler, and its thousands of kernels must not push the user's own out of the cache.
     let (context, uncached) = (Context::new(), Config::new().with("cache_dir", "off"));
     let config = arguments.options.iter().fold(uncached.clone(), |config, (key, value)| config.with(key, value));
@@ -77,5 +76,5 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         summary
     };
     writeln!(io::stdout(), "{summary}")?;
-    Ok(if summary.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(u8::from(summary.failed > 0))
 }

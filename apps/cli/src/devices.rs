@@ -1,9 +1,6 @@
 //! `umbel devices`.
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 use umbel::{BackendStatus, Context, DeviceInfo, DeviceKind};
@@ -15,14 +12,14 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: &Arguments) -> anyhow::Result<u8> {
     let (backends, mut out) = (Context::new().backends(), io::stdout().lock());
     if arguments.json {
         writeln!(out, "{:#}", backends.iter().map(backend_json).collect::<Value>())?;
     } else {
         backends.iter().try_for_each(|backend| print_backend(&mut out, backend))?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 fn kind_name(kind: DeviceKind) -> &'static str {

@@ -3,7 +3,6 @@
 use std::{
     io::{self, IsTerminal, Write},
     path::PathBuf,
-    process::ExitCode,
 };
 
 use anyhow::ensure;
@@ -73,7 +72,7 @@ impl VariantArguments {
     }
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: &Arguments) -> anyhow::Result<u8> {
     let (saved, mut out) = (SavedKernel::open_or_parse(&arguments.file)?, io::stdout().lock());
     let stages = |target, only| saved.stages(target, &arguments.variant.variant(), only);
     match (arguments.target.as_deref(), arguments.stage.as_deref()) {
@@ -98,7 +97,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         }
     }
     out.flush()?;
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 fn as_text(bytes: &[u8]) -> Option<&str> {
@@ -121,11 +120,11 @@ fn summarise(out: &mut impl Write, saved: &SavedKernel) -> io::Result<()> {
     writeln!(out, "code for   {}", if targets.is_empty() { "no target" } else { &targets }.escape_debug())
 }
 
-pub fn precompile(arguments: &PrecompileArguments) -> anyhow::Result<ExitCode> {
+pub fn precompile(arguments: &PrecompileArguments) -> anyhow::Result<u8> {
     let mut saved = SavedKernel::open_or_parse(&arguments.file)?;
     for target in &arguments.targets {
         saved.precompile(target, &arguments.variant.variant())?;
     }
     saved.save(&arguments.output)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }

@@ -6,7 +6,6 @@ use std::{
     fs,
     ops::Range,
     path::{Path, PathBuf},
-    process::ExitCode,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -214,7 +213,7 @@ fn expose(
     Ok(film.samples() == total)
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: &Arguments) -> anyhow::Result<u8> {
     let start = Instant::now();
     let end =
         arguments.first_sample.checked_add(arguments.spp).context("--first-sample plus --spp must be below 2^32")?;
@@ -230,7 +229,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if arguments.view {
         arguments.save(&view::show(&device, &scene, settings, arguments)?)?;
         println!("wrote {}", arguments.output.display());
-        return Ok(ExitCode::SUCCESS);
+        return Ok(0);
     }
     let mut renderer = Renderer::new(&device, &scene, &settings)?;
     drop(scene);
@@ -268,7 +267,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     );
     if let Some(path) = checkpoint.filter(|_| !is_done) {
         eprintln!("stopped early; to go on, run the same command with --resume {}", path.display());
-        return Ok(ExitCode::from(INTERRUPTED));
+        return Ok(INTERRUPTED);
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
