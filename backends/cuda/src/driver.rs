@@ -239,8 +239,8 @@ impl Queue {
 
     /// Holds back later work until the event has happened.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        // SAFETY: both are alive. The driver lets an event be destroyed while a stream waits for it.
-        unsafe { call!(cuStreamWaitEvent(self.handle.0, event.handle.0, 0)) }
+        // SAFETY: the stream is alive.
+        unsafe { event.hold_back(self.handle.0) }
     }
 }
 
@@ -258,6 +258,16 @@ pub(crate) struct Event {
 }
 
 impl Event {
+    /// Holds back a stream's later work until this has happened.
+    ///
+    /// # Safety
+    ///
+    /// The stream is alive.
+    pub unsafe fn hold_back(&self, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: both are alive. The driver lets an event be destroyed while a stream waits for it.
+        unsafe { call!(cuStreamWaitEvent(stream, self.handle.0, 0)) }
+    }
+
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the event is alive.
         unsafe { call!(cuEventSynchronize(self.handle.0)) }

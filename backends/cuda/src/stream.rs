@@ -81,6 +81,19 @@ impl CudaStream {
         self.queue.mark(sys::CUevent_flags::CU_EVENT_DEFAULT).map(Timestamp)
     }
 
+    /// Holds back the later work of another library's stream until the commands so far are done. It does not wait.
+    ///
+    /// # Safety
+    ///
+    /// `foreign` is a `CUstream` that is alive, or 1 or 2 for the default streams of this GPU's primary context.
+    pub unsafe fn hand_over(&self, foreign: u64) -> Result<()> {
+        let _current = self.queue.context.enter()?;
+        self.join()?;
+        let event = self.queue.mark(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        // SAFETY: the caller's promise.
+        unsafe { event.hold_back(foreign as sys::CUstream) }
+    }
+
     /// Makes [`queue`](Self::queue) the whole stream, for work that goes there directly. The context is current.
     pub(crate) fn join(&self) -> Result<()> {
         lock(&self.state).lanes.join()

@@ -77,6 +77,7 @@ impl Device {
 
     /// A new stream, whose work may overlap that of the others.
     pub fn create_stream(&self) -> Result<Stream> {
+        self.0.streams.check_process()?;
         Ok(self.0.streams.add(self.0.backend.create_stream()?))
     }
 

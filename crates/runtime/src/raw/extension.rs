@@ -1,7 +1,7 @@
 //! The objects under the runtime's handles, for a back end that offers more than the contract does. The contract's
 //! traits are `Any`, so it can downcast them to its own types.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use umbel_backend::{self as backend, Binding, ImageShape};
 
@@ -10,7 +10,7 @@ use super::{
     buffer::checked_len,
     memory::{Memory, Storage},
 };
-use crate::{Config, Device, Result, Stream, config::COMMON_OPTIONS};
+use crate::{Config, Device, Result, Stream, config::COMMON_OPTIONS, stream::Permit};
 pub use crate::{compile::with_lowered, typed::trace};
 
 /// The back end's own device.
@@ -40,13 +40,31 @@ pub fn with_backend_stream<R>(
     resources: &[Argument<'_>],
     work: impl FnOnce(&dyn backend::Stream) -> R,
 ) -> Result<R> {
+    in_order(stream, resources, true, work)
+}
+
+/// As [`with_backend_stream`], for work that only reads the resources.
+pub fn after_writes<R>(
+    stream: &Stream,
+    resources: &[Argument<'_>],
+    work: impl FnOnce(&dyn backend::Stream) -> R,
+) -> Result<R> {
+    in_order(stream, resources, false, work)
+}
+
+fn in_order<R>(
+    stream: &Stream,
+    resources: &[Argument<'_>],
+    write: bool,
+    work: impl FnOnce(&dyn backend::Stream) -> R,
+) -> Result<R> {
     let spans: Vec<_> = resources.iter().filter_map(|resource| resource.span()).collect();
     spans.iter().try_for_each(|span| span.check_owner(stream))?;
     if let Some(first) = spans.first() {
-        let uses: Vec<_> = spans.iter().map(|span| (span, true)).collect();
+        let uses: Vec<_> = spans.iter().map(|span| (span, write)).collect();
         drop(first.memory.device.0.mirrors.enter(stream, &uses)?);
     }
-    let accesses: Vec<_> = spans.iter().map(|span| span.access(true)).collect();
+    let accesses: Vec<_> = spans.iter().map(|span| span.access(write)).collect();
     stream.in_order(&accesses, work)
 }
 
@@ -54,6 +72,30 @@ pub fn with_backend_stream<R>(
 /// signal which nobody has queued.
 pub fn flush(device: &Device) -> Result<()> {
     device.0.streams.flush()
+}
+
+/// Whether a wait or a read on the stream's device would now return without waiting for any work. This never blocks.
+pub fn never_waits(stream: &Stream) -> bool {
+    stream.family().never_wait()
+}
+
+/// [Cancels](Stream::cancel) every stream of this one's device.
+pub fn cancel_all(stream: &Stream) -> Result<()> {
+    stream.family().cancel()
+}
+
+/// For the child of a `fork`, which has none of the device's threads: makes every use of it an error, and leaks it.
+pub fn disown(device: &Device) {
+    device.0.streams.disown();
+    std::mem::forget(device.clone());
+}
+
+/// Marks a buffer as borrowed memory, and keeps `owner` until that has no handle and no work left. `owner` may be dropped
+/// on any thread, and must not call the runtime then.
+pub fn keep_owner(buffer: &Buffer, writable: bool, owner: Box<dyn Any + Send>) {
+    let usage = &buffer.memory().usage;
+    usage.restrict(if writable { Permit::Lent } else { Permit::ReadOnly });
+    usage.keep(owner);
 }
 
 /// A handle to a buffer that a back end made by itself.

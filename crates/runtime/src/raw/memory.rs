@@ -74,6 +74,7 @@ impl Memory {
     }
 
     pub fn allocate(device: &Device, size: u64) -> Result<Arc<Self>> {
+        device.0.streams.check_process()?;
         let limit = device.info().limits.buffer_size;
         if size > limit {
             return Err(limits::exceeded(device.info(), format!("a buffer needs {size} bytes"), "buffer_size", limit));

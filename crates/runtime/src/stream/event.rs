@@ -14,14 +14,14 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 
 use super::{Stream, backlog::must_not_await, is_in_callback, parking};
-use crate::{Device, Error, Result, error::require};
+use crate::{Device, Error, Position, Result, error::require};
 
 /// A number that starts at 0 and only rises. Streams of any device, and the host, can raise it and wait for it. A clone
 /// is a handle to the same event.
 ///
 /// When the last handle is dropped, a stream's wait for a value that no stream will signal ends with an error.
 #[derive(Clone)]
-pub struct Event(Arc<Handle>);
+pub struct Event(Arc<Handle>, Option<Position>);
 
 /// While this lives, the host can signal.
 struct Handle {
@@ -54,7 +54,7 @@ struct State {
 pub(super) struct Point {
     timeline: Arc<Timeline>,
     value: u64,
-    caller: &'static Location<'static>,
+    caller: Position,
 }
 
 impl Device {
@@ -66,12 +66,19 @@ impl Device {
 
 impl Event {
     fn new(signal_timeout: Option<Duration>) -> Self {
-        Self(Arc::new(Handle { timeline: Arc::default(), signal_timeout }))
+        Self(Arc::new(Handle { timeline: Arc::default(), signal_timeout }), None)
     }
 
     #[track_caller]
     pub(super) fn point(&self, value: u64) -> Point {
-        Point { timeline: self.0.timeline.clone(), value, caller: Location::caller() }
+        let caller = self.1.clone().unwrap_or(Location::caller().into());
+        Point { timeline: self.0.timeline.clone(), value, caller }
+    }
+
+    /// A handle whose errors name `position`, for a caller that is not Rust.
+    #[doc(hidden)]
+    pub fn called_from(&self, position: Position) -> Self {
+        Self(self.0.clone(), Some(position))
     }
 
     /// The highest value that has been signalled.

@@ -105,11 +105,14 @@ pub(crate) struct Streams {
     rules: Rules,
     pub profiling: profile::Switch,
     all: Mutex<Vec<Weak<Queue>>>,
+    /// Whether this process is a fork of the one that has the device's threads.
+    is_inherited: AtomicBool,
 }
 
 impl Streams {
     pub fn new(device: DeviceId, rules: Rules) -> Arc<Self> {
-        Arc::new(Self { device, rules, profiling: profile::Switch::default(), all: Mutex::default() })
+        let (profiling, all, is_inherited) = Default::default();
+        Arc::new(Self { device, rules, profiling, all, is_inherited })
     }
 
     pub fn add(self: &Arc<Self>, backend: Box<dyn backend::Stream>) -> Stream {
@@ -125,8 +128,39 @@ impl Streams {
         self.all.lock().iter().filter_map(Weak::upgrade).map(Stream).collect()
     }
 
+    /// Refuses every later use, and leaks the streams, whose drops might wait for threads that are gone.
+    pub fn disown(&self) {
+        self.is_inherited.store(true, Ordering::Relaxed);
+        if let Some(all) = self.all.try_lock() {
+            all.iter().map(Weak::upgrade).for_each(std::mem::forget);
+        }
+    }
+
+    #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        let message = "it was opened before `fork`, which copies none of its threads; open a new device in this \
+                       process, or start processes with `spawn`";
+        if self.is_inherited.load(Ordering::Relaxed) { Err(Error::Lost(message.into())) } else { Ok(()) }
+    }
+
+    /// Whether a wait or a read would return without waiting for any work. It never blocks.
+    pub fn never_wait(&self) -> bool {
+        let is_idle = |stream: &Stream| {
+            let is_idle = |turn: TurnGuard<'_>| turn.engine.is_some() && stream.0.backend.is_idle();
+            !stream.0.parking.is_in_use() && stream.0.turn.try_lock().is_some_and(is_idle)
+        };
+        let is_refused = is_in_callback() || is_recording(|stream| stream.device() == self.device);
+        is_refused || self.check_process().is_err() || self.alive().iter().all(is_idle)
+    }
+
+    pub fn cancel(&self) -> Result<()> {
+        self.check_process()?;
+        self.alive().iter().try_for_each(Stream::cancel)
+    }
+
     /// Waits until the back end has every stream's commands, but for those that are parked.
     pub fn flush(&self) -> Result<()> {
+        self.check_process()?;
         self.alive().iter().try_for_each(|stream| {
             stream.check_may_wait("submitting a device's commands")?;
             stream.with_engine(stream.0.turn.lock(), |_| ())
@@ -202,12 +236,17 @@ impl Stream {
     /// queued. It can be called while another thread waits. If there were any, that wait or the next gives
     /// [`Error::Cancelled`]. GPUs refuse.
     pub fn cancel(&self) -> Result<()> {
+        self.family().check_process()?;
         self.0.backend.cancel()?;
         self.0.cancellations.fetch_add(1, Ordering::SeqCst);
         // The stream's thread may have handed over a dispatch in between.
         self.0.backend.cancel()?;
         parking::release(vec![self.clone()]);
         Ok(())
+    }
+
+    pub(crate) fn family(&self) -> &Streams {
+        &self.0.family
     }
 
     pub(crate) fn device(&self) -> DeviceId {
@@ -230,6 +269,7 @@ impl Stream {
     /// The commands are valid on this stream's device, and `accesses` covers all that they read and write.
     #[inline]
     pub(crate) unsafe fn submit(&self, accesses: &[Access<'_>], commands: &[Command<'_>]) -> Result<()> {
+        self.family().check_process()?;
         // SAFETY: the caller's promise.
         let keep = |command| unsafe { Work::new(accesses, command) };
         if self.0.parking.is_in_use() {
@@ -285,6 +325,7 @@ impl Stream {
     }
 
     fn check_may_wait(&self, deed: &str) -> Result<()> {
+        self.family().check_process()?;
         require!(!is_in_callback(), "{deed} is not possible in a host callback, which holds up its own stream");
         require!(
             !is_recording(|stream| stream.device() == self.device()),
@@ -295,6 +336,7 @@ impl Stream {
 
     /// Waits for the commands that are not parked.
     fn settle(&self) -> Result<()> {
+        self.family().check_process()?;
         require!(!is_in_callback(), "waiting is not possible in a host callback, which holds up its own stream");
         let turn = self.0.turn.lock();
         let epoch = self.open_epoch();

@@ -95,6 +95,7 @@ impl Stream {
 
     /// Passes a call on, or parks it.
     pub(super) fn call(&self, call: Call) -> Result<()> {
+        self.family().check_process()?;
         require!(
             !is_recording(|stream| stream == self),
             "a graph can hold only dispatches and transfers, not events, callbacks or completions"

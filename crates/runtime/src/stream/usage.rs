@@ -5,11 +5,14 @@
 //! takes no lock.
 
 use std::{
+    any::Any,
+    mem::ManuallyDrop,
     ops::Range,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering, fence},
     },
+    thread,
 };
 
 use parking_lot::Mutex;
@@ -56,6 +59,30 @@ struct Users {
     /// Writes that are parked: for each stream, its last such call and all their bytes.
     parked: Vec<(Stream, u64, Range<u64>)>,
     permit: Permit,
+    /// What keeps borrowed memory allocated.
+    owner: Option<Box<dyn Any + Send>>,
+}
+
+impl Users {
+    fn unfinished(&self) -> Vec<Stream> {
+        self.uses.iter().filter(|other| other.is_unfinished()).map(|other| other.stream.clone()).collect()
+    }
+}
+
+/// The owner outlives the work on its memory. A new thread waits for that, and if none can start the owner is leaked.
+impl Drop for Users {
+    fn drop(&mut self) {
+        let Some(owner) = self.owner.take() else { return };
+        let streams = self.unfinished();
+        if !streams.is_empty() {
+            let owner = ManuallyDrop::new(owner);
+            let _ = thread::Builder::new().name("umbel-release".into()).spawn(move || {
+                if streams.iter().try_for_each(Stream::settle).is_ok() {
+                    drop(ManuallyDrop::into_inner(owner));
+                }
+            });
+        }
+    }
 }
 
 /// What commands may do with memory that is not the device's own.
@@ -257,12 +284,16 @@ impl Usage {
         self.stamp.store(0, Ordering::Relaxed);
     }
 
+    /// Keeps `owner` until the memory has no handle and no work left.
+    pub fn keep(&self, owner: Box<dyn Any + Send>) {
+        let _earlier = self.users.lock().owner.replace(owner);
+    }
+
     /// Refuses every later use, and waits for the earlier ones. Faults stay for their streams to report. This fails only
     /// in a host callback.
     pub fn retire(&self) -> Result<()> {
         self.restrict(Permit::Gone);
-        let unfinished = |other: &Use| other.is_unfinished().then(|| other.stream.clone());
-        let streams: Vec<_> = self.users.lock().uses.iter().filter_map(unfinished).collect();
+        let streams = self.users.lock().unfinished();
         streams.iter().try_for_each(Stream::settle)
     }
 

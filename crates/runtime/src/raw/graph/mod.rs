@@ -10,6 +10,7 @@ use std::{
 };
 
 pub(super) use self::recording::Recordable;
+pub use self::recording::Recorder;
 pub(crate) use self::recording::is_recording;
 use self::step::{Replacement, Step};
 use super::{Argument, Element, Span, shader::Program, tape::Operand};
@@ -57,10 +58,9 @@ impl Device {
 
     /// As [`record`](Self::record), for commands that are given to a chosen stream. The graph can run on any.
     pub fn record_on(&self, stream: &Stream, commands: impl FnOnce() -> Result<()>) -> Result<Graph> {
-        require!(stream.device() == self.0.id, "a graph cannot be recorded on a stream of another device");
-        let graph = Graph::over(self.clone(), recording::record(stream, commands)?, Vec::new());
-        graph.plan()?;
-        Ok(graph)
+        let recorder = Recorder::start(self, stream)?;
+        commands()?;
+        recorder.finish()
     }
 }
 
@@ -178,6 +178,18 @@ impl Graph {
         Ok(self)
     }
 
+    /// The type of the first value parameter that [`set`](Self::set) would change by this name.
+    pub fn element_raw(&self, name: &str) -> Option<&Element> {
+        self.steps.iter().find_map(|step| {
+            let Step::Dispatch(program, _, operands) = step else { return None };
+            let short = without_kernel(name, program.kernel.name());
+            let mut params = program.kernel.params.iter().zip(&program.slots).zip(operands);
+            let found =
+                params.find(|((param, _), operand)| param.name == short && matches!(operand, Operand::Value(..)));
+            found?.0.1.element.as_ref()
+        })
+    }
+
     /// As [`set`](Self::set), with the value's type and bytes.
     pub fn set_raw(&mut self, name: &str, element: impl Into<Element>, bytes: &[u8]) -> Result<&mut Self> {
         let element = element.into();
@@ -186,7 +198,7 @@ impl Graph {
         for step in &mut self.steps {
             let Step::Dispatch(program, _, operands) = step else { continue };
             let kernel = program.kernel.name();
-            let short = name.strip_prefix(kernel).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name);
+            let short = without_kernel(name, kernel);
             for ((param, slot), operand) in program.kernel.params.iter().zip(&program.slots).zip(operands) {
                 let Operand::Value(value, _) = operand else { continue };
                 if param.name != short {
@@ -206,6 +218,10 @@ impl Graph {
         self.plan.take();
         Ok(self)
     }
+}
+
+fn without_kernel<'a>(name: &'a str, kernel: &str) -> &'a str {
+    name.strip_prefix(kernel).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name)
 }
 
 /// Whoever recorded a kernel without bounds checks vouched only for the arguments that it had then.

@@ -2,12 +2,16 @@
 
 use std::{
     cell::{Cell, RefCell},
+    marker::PhantomData,
     sync::Arc,
 };
 
-use super::step::{Region, Step};
+use super::{
+    Graph,
+    step::{Region, Step},
+};
 use crate::{
-    Result, Stream,
+    Device, Result, Stream,
     error::require,
     raw::{Argument, Span, shader::Program},
     stream::copy_of,
@@ -25,27 +29,42 @@ pub(crate) fn is_recording(test: impl FnOnce(&Stream) -> bool) -> bool {
     IS_RECORDING.get() && RECORDING.with_borrow(|recording| recording.as_ref().is_some_and(|(stream, _)| test(stream)))
 }
 
-/// The commands that `commands` gives to `stream` on this thread.
-pub(super) fn record(stream: &Stream, commands: impl FnOnce() -> Result<()>) -> Result<Vec<Step>> {
-    /// Ends the recording after a panic too.
-    struct Stop;
+/// Takes down what this thread queues on a stream, as [`Device::record_on`] does, until it is finished or dropped.
+#[derive(Debug)]
+pub struct Recorder {
+    device: Device,
+    on_one_thread: PhantomData<*const ()>,
+}
 
-    impl Drop for Stop {
-        fn drop(&mut self) {
-            IS_RECORDING.set(false);
-            RECORDING.take();
-        }
+impl Recorder {
+    /// Starts to record.
+    pub fn start(device: &Device, stream: &Stream) -> Result<Self> {
+        require!(stream.device() == device.0.id, "a graph cannot be recorded on a stream of another device");
+        require!(
+            !IS_RECORDING.get(),
+            "this thread is recording a graph already; record the inner one first, and run it here"
+        );
+        IS_RECORDING.set(true);
+        RECORDING.set(Some((stream.clone(), Vec::new())));
+        Ok(Self { device: device.clone(), on_one_thread: PhantomData })
     }
 
-    require!(
-        !IS_RECORDING.get(),
-        "this thread is recording a graph already; record the inner one first, and run it here"
-    );
-    let _stop = Stop;
-    IS_RECORDING.set(true);
-    RECORDING.set(Some((stream.clone(), Vec::new())));
-    commands()?;
-    Ok(RECORDING.take().map(|(_, steps)| steps).unwrap_or_default())
+    /// The commands so far.
+    pub fn finish(self) -> Result<Graph> {
+        let steps = RECORDING.take().map(|(_, steps)| steps).unwrap_or_default();
+        let graph = Graph::over(self.device.clone(), steps, Vec::new());
+        drop(self);
+        graph.plan()?;
+        Ok(graph)
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        IS_RECORDING.set(false);
+        // A thread that is ending may have dropped it already.
+        let _ = RECORDING.try_with(RefCell::take);
+    }
 }
 
 /// A command as it reaches the untyped layer.
