@@ -62,6 +62,14 @@ pub(super) fn hidden_zero(builder: &mut Builder, launch: ParamId) -> Value {
     builder.descriptor(launch, mem::offset_of!(Launch, zero) as u32)
 }
 
+/// The same value, after an `Or` or `Xor` of its bits with a [hidden zero](hidden_zero).
+pub(super) fn hide(builder: &mut Builder, op: Op, value: Value, zero: Value) -> Value {
+    let bits = builder.bitcast(value, value.ty().unsigned());
+    let zero = builder.cast(zero, bits.ty());
+    let bits = builder.op(op, [bits, zero]);
+    builder.bitcast(bits, value.ty())
+}
+
 pub(super) struct Entry {
     pub launch: ParamId,
     faults: ParamId,
@@ -200,9 +208,8 @@ impl Entry {
         rewrite(function, |out, mut inst| {
             if let InstKind::Warp(WarpOp::Shuffle(_), value) = &mut inst.kind {
                 let (zero, lane) = (hidden_zero(out, self.launch), out.id(Id::Lane));
-                let (zero, bits) = (out.op(Op::And, [zero, lane]), out.bitcast(*value, U32));
-                let bits = out.op(Op::Or, [bits, zero]);
-                *value = out.bitcast(bits, value.ty());
+                let zero = out.op(Op::And, [zero, lane]);
+                *value = hide(out, Op::Or, *value, zero);
             }
             out.push(inst);
         });

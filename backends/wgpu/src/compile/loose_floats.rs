@@ -3,7 +3,7 @@
 
 use umbel_ir::{Builder, Function, InstKind, Op, ParamId, Scalar, Value, passes::rewrite};
 
-use super::entry::hidden_zero;
+use super::entry::{hidden_zero, hide};
 
 /// Under a compiler that `is_strict`, it hides only what Mesa folds even so: zeros in divisions, a negative zero in
 /// `min` and `max`, and the first rounding of two casts in a row.
@@ -11,12 +11,7 @@ pub(super) fn hide_from_fast_math(function: &mut Function, launch: ParamId, is_s
     let mut builder = Builder::new(function);
     let zero = hidden_zero(&mut builder, launch);
     let prologue = builder.finish();
-    let hide = |builder: &mut Builder, op, value: Value| {
-        let bits = builder.bitcast(value, value.ty().unsigned());
-        let zero = builder.cast(zero, bits.ty());
-        let bits = builder.op(op, [bits, zero]);
-        builder.bitcast(bits, value.ty())
-    };
+    let hide = |builder: &mut Builder, op, value| hide(builder, op, value, zero);
     rewrite(function, |out, inst| match &inst.kind {
         InstKind::Op(op @ (Op::Add | Op::Sub | Op::Mul | Op::Div | Op::MulAdd | Op::Sqrt), operands)
             if inst.results[0].ty.is_float() && (!is_strict || *op == Op::Div) =>
