@@ -50,10 +50,7 @@ impl<T: Value> SoaBuffer<T> {
         self.arrays[0].shape()[1]
     }
 
-    /// Whether it has no elements.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
+    transfer::shorthands!();
 
     /// A view of some of the elements.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
@@ -80,12 +77,6 @@ impl<T: Value> SoaBuffer<T> {
         Ok(found)
     }
 
-    /// Waits for the stream that wrote it last and gives its elements, or that stream's fault.
-    pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut values = transfer::zeros(self.len())?;
-        self.read(&mut values).map(|()| values)
-    }
-
     /// As [`to_vec`](Self::to_vec), into a slice of the same length.
     pub fn read(&self, values: &mut [T]) -> Result<()> {
         transfer::check_len(values.len(), self.len())?;
@@ -98,21 +89,6 @@ impl<T: Value> SoaBuffer<T> {
                 Ok(())
             })
         })
-    }
-
-    /// Sets its elements to `values`, a slice of the same length.
-    pub fn write(&self, values: &[T]) -> Result<()> {
-        self.write_on(self.device().default_stream(), values)
-    }
-
-    /// Sets every element to `value`.
-    pub fn fill(&self, value: T) -> Result<()> {
-        self.fill_on(self.device().default_stream(), value)
-    }
-
-    /// Sets its elements to those of another of the same length, on the same device. The two may overlap.
-    pub fn copy_from(&self, from: &Self) -> Result<()> {
-        self.copy_from_on(self.device().default_stream(), from)
     }
 
     /// As [`write`](Self::write), on a chosen stream.

@@ -28,6 +28,39 @@ pub(super) fn check_len(host: usize, device: usize) -> Result<()> {
     Ok(())
 }
 
+/// The methods that follow from `device`, `len`, `read` and the forms that take a stream.
+macro_rules! shorthands {
+    () => {
+        /// Whether it has no elements.
+        pub fn is_empty(&self) -> bool {
+            self.len() == 0
+        }
+
+        /// Waits for the stream that wrote it last and gives its elements, or that stream's fault.
+        pub fn to_vec(&self) -> Result<Vec<T>> {
+            let mut values = transfer::zeros(self.len())?;
+            self.read(&mut values)?;
+            Ok(values)
+        }
+
+        /// Sets its elements to `values`, a slice of the same length, which is free again when this returns.
+        pub fn write(&self, values: &[T]) -> Result<()> {
+            self.write_on(self.device().default_stream(), values)
+        }
+
+        /// Sets every element to `value`.
+        pub fn fill(&self, value: T) -> Result<()> {
+            self.fill_on(self.device().default_stream(), value)
+        }
+
+        /// Sets its elements to those of another of the same size, on the same device. The two may overlap.
+        pub fn copy_from(&self, from: &Self) -> Result<()> {
+            self.copy_from_on(self.device().default_stream(), from)
+        }
+    };
+}
+pub(super) use shorthands;
+
 /// Implements the shared methods for `$host`, whose form in a kernel is `$kernel`.
 macro_rules! transfers {
     ([$($generics:tt)*] $host:ty, $kernel:ty) => {
@@ -42,37 +75,12 @@ macro_rules! transfers {
                 self.raw.len()
             }
 
-            /// Whether it has no elements.
-            pub fn is_empty(&self) -> bool {
-                self.raw.is_empty()
-            }
-
-            /// Waits for the stream that wrote it last and gives its elements, or that stream's fault.
-            pub fn to_vec(&self) -> Result<Vec<T>> {
-                let mut values = transfer::zeros(self.len())?;
-                self.read(&mut values)?;
-                Ok(values)
-            }
+            transfer::shorthands!();
 
             /// As [`to_vec`](Self::to_vec), into a slice of the same length.
             pub fn read(&self, values: &mut [T]) -> Result<()> {
                 transfer::check_len(values.len(), self.len())?;
                 transfer::read_into(values, |bytes| self.raw.read(bytes))
-            }
-
-            /// Sets its elements to `values`, a slice of the same length, which is free again when this returns.
-            pub fn write(&self, values: &[T]) -> Result<()> {
-                self.write_on(self.device().default_stream(), values)
-            }
-
-            /// Sets every element to `value`.
-            pub fn fill(&self, value: T) -> Result<()> {
-                self.fill_on(self.device().default_stream(), value)
-            }
-
-            /// Sets its elements to those of another of the same size, on the same device. The two may overlap.
-            pub fn copy_from(&self, from: &Self) -> Result<()> {
-                self.copy_from_on(self.device().default_stream(), from)
             }
 
             /// As [`write`](Self::write), on a chosen stream.
