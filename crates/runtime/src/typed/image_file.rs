@@ -63,6 +63,12 @@ impl Device {
         }
         let (size, channels) = ([picture.width(), picture.height()], format.channels() as usize);
         match format.stored() {
+            // A cast makes NaN 0, as a kernel's write does. The `image` crate would make it white.
+            Scalar::U8 if is_linear => {
+                let level = |value: f32| (value * f32::from(u8::MAX)).round_ties_even() as u8;
+                self.image_from(format, size, &keep(&picture.into_rgba32f(), channels, level))
+            }
+            Scalar::U16 if is_linear => self.image_from(format, size, &keep(&picture.into_rgba32f(), channels, deepen)),
             Scalar::U8 => self.image_from(format, size, &keep(&picture.into_rgba8(), channels, |value| value)),
             Scalar::U16 => self.image_from(format, size, &keep(&picture.into_rgba16(), channels, |value| value)),
             Scalar::F16 => self.image_from(format, size, &keep(&picture.into_rgba32f(), channels, f16::from_f32)),
@@ -97,7 +103,6 @@ impl<X: Texel> Image<X> {
 
     fn download(&self) -> Result<DynamicImage> {
         check_format(self.format())?;
-        let deepen = |value: f32| (value * f32::from(u16::MAX)).round_ties_even() as u16;
         match self.format().stored() {
             Scalar::U8 => self.picture(|value: u8| value),
             Scalar::U16 => self.picture(|value: u16| value),
@@ -172,6 +177,10 @@ channel!(u16: ImageLuma16 ImageRgb16 ImageRgba16);
 fn check_format(format: Format) -> Result<()> {
     require!(format.texel() == Scalar::F32, "image files hold values from 0 to 1, not the integers of `{format:?}`");
     Ok(())
+}
+
+fn deepen(value: f32) -> u16 {
+    (value * f32::from(u16::MAX)).round_ties_even() as u16
 }
 
 /// The first `channels` of each pixel.

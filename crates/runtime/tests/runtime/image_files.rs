@@ -116,6 +116,17 @@ fn light_is_saved_and_loaded_past_1() {
 }
 
 #[test]
+fn floats_load_into_levels_as_a_kernel_would_write_them() {
+    let (device, folder) = (device(), tempfile::tempdir().unwrap());
+    let (path, pixel) = (folder.path().join("odd.exr"), [f32::NAN, f32::INFINITY, -1.0, 0.2]);
+    device.image_from::<Float4>(Format::Rgba32Float, [1, 1], &pixel).unwrap().save(&path).unwrap();
+    let load = |format| device.load_image_as::<Float4>(&path, format).unwrap();
+    assert_eq!(load(Format::Rgba8Unorm).to_vec::<u8>().unwrap(), [0, 255, 0, 51]);
+    assert_eq!(load(Format::Rgba8Srgb).to_vec::<u8>().unwrap(), [0, 255, 0, 51]);
+    assert_eq!(load(Format::Rgba16Unorm).to_vec::<u16>().unwrap(), [0, 65535, 0, 13107]);
+}
+
+#[test]
 fn bad_files_are_named() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("bad.png");
