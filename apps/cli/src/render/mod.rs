@@ -71,7 +71,8 @@ pub struct Arguments {
     /// Show the picture as it converges. Drag to orbit or pan, scroll to zoom; closing the window saves the picture.
     #[arg(long, conflicts_with_all = ["checkpoint", "resume", "first_sample", "stats"])]
     view: bool,
-    /// Write a checkpoint here every minute and at the end. By default only Ctrl-C writes one, beside the output.
+    /// Write a checkpoint here every minute and at the end. If the file exists, it must also be resumed. By default
+    /// only Ctrl-C writes one, beside the output.
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
     /// Start from a checkpoint's samples, and render only the rest. Repeat it to merge ranges that were rendered apart.
@@ -158,6 +159,13 @@ impl Arguments {
             );
             let mut others = self.scene.iter().chain(&self.environment).chain(outputs[..index].iter().copied());
             ensure!(others.all(|other| real(other) != real(path)), "{} is given for two things", path.display());
+        }
+        if let Some(path) = self.checkpoint.as_ref().filter(|path| path.exists()) {
+            let (is_resumed, name) = (self.resume.iter().any(|resumed| real(resumed) == real(path)), path.display());
+            ensure!(
+                is_resumed,
+                "{name} exists and would be lost; add `--resume {name}` to go on from it, or remove it"
+            );
         }
         Ok(())
     }

@@ -64,6 +64,8 @@ fn ranges_rendered_apart_merge_to_the_same_picture() {
     let whole = open(&folder, "whole.exr").into_floats().unwrap();
     assert_eq!(whole[..3], [1.0, 2.0, 3.0]);
     assert_eq!(open(&folder, "merged.exr").into_floats().unwrap(), whole);
+    assert!(run("--spp 1 --checkpoint first").1.contains("first exists and would be lost; add `--resume first`"));
+    assert_eq!(run("--spp 65 --exposure 0 --checkpoint first --resume ./first"), (0, String::new()));
     assert!(run("--resume first --max-depth 3").1.contains("cannot resume first: it was rendered with a depth of 12"));
 }
 
