@@ -52,7 +52,7 @@ fn draft(path: &Path) -> Result<(NamedTempFile, std::path::PathBuf)> {
     }
     // `File::create_new` gives the usual permissions, where `tempfile` would make it private.
     let file = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), |path| File::create_new(path));
-    file.map(|file| (file, target)).map_err(|error| failed(error.kind().to_string()))
+    file.map(|file| (file, target)).map_err(|error| failed(error.to_string()))
 }
 
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {

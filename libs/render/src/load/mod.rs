@@ -53,25 +53,32 @@ impl Source {
         }
     }
 
-    /// Finds a file that the scene names. Scenes made on Windows have backslashes, names in any case, and whole paths
-    /// on their author's disk.
+    /// Finds a file that the scene names, or else gives where it should be.
     fn find(&self, name: &str) -> PathBuf {
-        let name = name.replace('\\', "/");
-        let in_any_case = |name: &str| {
-            name.split('/').try_fold(self.folder.clone(), |folder, part| {
-                let exact = folder.join(part);
-                if exact.exists() {
-                    return Some(exact);
-                }
-                let mut entries = fs::read_dir(folder.join(".")).ok()?.flatten();
-                entries.find(|entry| entry.file_name().eq_ignore_ascii_case(part)).map(|entry| entry.path())
-            })
-        };
-        let exact = self.folder.join(&name);
-        let is_whole = name.starts_with('/') || name.get(1..3) == Some(":/");
-        let relative = if is_whole { name.rsplit('/').next().unwrap_or_default() } else { &name };
-        if exact.exists() { exact } else { in_any_case(relative).unwrap_or(exact) }
+        find_in(&self.folder, name).unwrap_or_else(|| self.folder.join(name.replace('\\', "/")))
     }
+}
+
+/// Scenes made on Windows have backslashes and names in any case. A path that leads out of the folder, to a place on its
+/// author's disk, is cut to the longest end that is there.
+fn find_in(folder: &Path, name: &str) -> Option<PathBuf> {
+    const LONGEST_END: usize = 4;
+    let in_any_case = |parts: &[&str]| {
+        parts.iter().try_fold(folder.to_owned(), |folder, part| {
+            let exact = folder.join(part);
+            if exact.exists() {
+                return Some(exact);
+            }
+            let mut entries = fs::read_dir(folder.join(".")).ok()?.flatten();
+            entries.find(|entry| entry.file_name().eq_ignore_ascii_case(part)).map(|entry| entry.path())
+        })
+    };
+    let name = name.replace('\\', "/");
+    let parts: Vec<_> = name.split('/').collect();
+    let leads_out = name.starts_with('/') || name.get(1..3) == Some(":/") || name.starts_with("../");
+    let ends = (parts.len().saturating_sub(LONGEST_END).max(1)..parts.len()).filter(|_| leads_out);
+    let exact = Some(folder.join(&name)).filter(|path| path.exists());
+    exact.or_else(|| [0].into_iter().chain(ends).find_map(|start| in_any_case(&parts[start..])))
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {

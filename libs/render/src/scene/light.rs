@@ -51,7 +51,7 @@ impl Light {
         Self { kind, intensity, position, direction, range: f32::INFINITY }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_colour("intensity", self.intensity)?;
         require!(self.position.is_finite(), "its position is not finite");
         require!(self.range > 0.0, "its range must be positive, not {}", self.range);

@@ -73,14 +73,18 @@ impl Mesh {
         for (index, position) in self.positions.iter().enumerate() {
             require!(position.is_finite(), "position {index} is {position}, which is not finite");
         }
-        for (index, triangle) in self.triangles.iter().enumerate() {
-            require!(
-                is_within(triangle, count),
-                "triangle {index} has the indices {triangle:?}, out of range for {count} vertices"
-            );
-        }
-        Ok(())
+        check_indices(&self.triangles, count)
     }
+}
+
+pub(crate) fn check_indices(triangles: &[[u32; 3]], count: usize) -> Result<()> {
+    for (index, triangle) in triangles.iter().enumerate() {
+        require!(
+            is_within(triangle, count),
+            "triangle {index} has the indices {triangle:?}, out of range for {count} vertices"
+        );
+    }
+    Ok(())
 }
 
 fn is_within(&[a, b, c]: &[u32; 3], count: usize) -> bool {

@@ -19,7 +19,7 @@ pub use self::{
     picture::{Picture, Pixels},
 };
 pub(crate) use self::{
-    mesh::{bounds, normal_matrix},
+    mesh::{bounds, check_indices, normal_matrix},
     picture::srgb_to_linear,
 };
 use crate::{

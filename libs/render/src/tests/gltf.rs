@@ -99,6 +99,7 @@ fn faults_are_named() {
     }
     let (_, warnings) = edited(&[(r#""scenes""#, r#""extensionsUsed": ["KHR_materials_fur"], "scenes""#)]).unwrap();
     assert_eq!(warnings, ["the extension KHR_materials_fur is not supported, and is ignored"]);
+    assert_refused(load_text(b""), "it is empty");
     assert_refused(load_text(format!("{{\"a\": {}", "[".repeat(100_000)).as_bytes()), "depth");
 }
 
@@ -165,6 +166,56 @@ fn extensions_reach_the_scene() {
     assert_eq!((scene.cameras[0].projection, scene.cameras[0].aspect), (Projection::Orthographic(4.0), Some(1.5)));
     let cone = LightKind::Spot { inner: 0.0, outer: std::f32::consts::FRAC_PI_4 };
     assert_eq!(scene.lights, [Light::new(cone, Vec3::splat(3.0), Vec3::Z * 5.0, Vec3::Z * -2.0)]);
+}
+
+#[test]
+fn primitives_take_only_their_own_from_a_shared_list_of_vertices() {
+    // 2²⁶ vertices that are zero, but for three. The first primitive uses vertices 0, 1 and 2, and the second 0, 255, 0.
+    let shared = r#"{"componentType": 5126, "count": 67108864, "type": "VEC3", "sparse": {"count": 3,
+        "indices": {"bufferView": 1, "componentType": 5121}, "values": {"bufferView": 0}}},
+        {"bufferView": 1, "byteOffset": 15, "componentType": 5121, "count": 3, "type": "SCALAR"}],
+        "bufferViews""#;
+    let second = r#""material": 0}, {"attributes": {"POSITION": 4}, "indices": 5}"#;
+    let edits = [
+        ("}\n    ],\n    \"bufferViews\"", &*format!("}}, {shared}")),
+        (r#""POSITION": 0"#, r#""POSITION": 4"#),
+        (r#""material": 0}"#, second),
+    ];
+    let (scene, _) = edited(&edits).unwrap();
+    assert_eq!(scene.meshes[0], edited(&[]).unwrap().0.meshes[0]);
+    assert_eq!(scene.meshes[1], Mesh::new(vec![Vec3::ZERO; 2], vec![[0, 1, 0]]));
+
+    let (scene, _) =
+        edited(&[(r#""count": 3"#, r#""count": 4"#), (r#""byteLength": 36"#, r#""byteLength": 48"#)]).unwrap();
+    assert_eq!(scene.meshes[0].positions, [Vec3::ZERO, Vec3::X, Vec3::Y]);
+}
+
+#[test]
+fn a_material_can_use_any_two_sets_of_coordinates() {
+    let edits = [
+        (r#""count": 3, "type": "VEC4""#, r#""count": 3, "type": "VEC2""#),
+        (r#""POSITION": 0"#, r#""POSITION": 0, "TEXCOORD_3": 2"#),
+        (r#"{"index": 0}"#, r#"{"index": 0, "texCoord": 3}"#),
+        (r#"{"pbr"#, r#"{"normalTexture": {"index": 0, "texCoord": 2}, "emissiveTexture": {"index": 0}, "pbr"#),
+    ];
+    for (edits, complaints) in [(&edits[..3], 0), (&edits, 1)] {
+        let (scene, warnings) = edited(edits).unwrap();
+        assert!(scene.materials[0].textures[&Channel::BaseColour].second_set);
+        assert_eq!(scene.meshes[0].second_uvs, [Vec2::Y, Vec2::ZERO, Vec2::Y]);
+        assert_eq!(warnings.len(), complaints);
+        assert!(warnings.iter().all(|warning| warning.contains("takes TEXCOORD_2 in place of TEXCOORD_0")));
+    }
+}
+
+#[test]
+fn a_camera_or_light_that_cannot_work_is_left_out() {
+    let node = r#"[2, 2, 2]}, {"scale": [0, 0, 0], "camera": 0, "extensions": {"KHR_lights_punctual": {"light": 0}}}"#;
+    let root = r#""cameras": [{"type": "perspective", "perspective": {"yfov": 1, "znear": 1}}],
+        "extensions": {"KHR_lights_punctual": {"lights": [{"type": "directional"}]}}, "scenes": [{"nodes": [0, 2]}]"#;
+    let (scene, warnings) = edited(&[("[2, 2, 2]}", node), (r#""scenes": [{"nodes": [0]}]"#, root)]).unwrap();
+    assert_eq!(scene, edited(&[]).unwrap().0);
+    assert_eq!(warnings[0], "`cameras[0]` on `nodes[2]` is left out: its transform gives it no direction");
+    assert!(warnings[1].ends_with("lights[0]` on `nodes[2]` is left out: it has no direction"), "{warnings:?}");
 }
 
 #[test]

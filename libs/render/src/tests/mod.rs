@@ -38,7 +38,10 @@ fn square() -> Mesh {
 /// Loads the first of these files, with the others beside it.
 fn load(files: &[(&str, &[u8])]) -> Result<(Scene, Vec<String>)> {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, bytes)).unwrap();
+    }
     Scene::load(folder.path().join(files[0].0))
 }
 

@@ -60,6 +60,38 @@ fn faces_and_materials_are_read() {
     }
 }
 
+const QUAD: &str = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nusemtl a\nf 1 2 3\nusemtl b\nf 1 3 4\n";
+
+#[test]
+fn textures_are_found_where_exporters_leave_them() {
+    let (obj, dot) = (format!("mtllib lib/a.mtl\n{QUAD}"), png(&[[128, 128, 255, 7]]));
+    for (line, file) in [
+        ("2 dot.png -bm 0.5", "lib/2 dot.png"),
+        ("-bm 0.5 2 dot.png", "2 dot.png"),
+        ("-mm 0 1 dot  -  copy.png -s 1 1 -bm 0.5", "dot  -  copy.png"),
+        (r"-bm 0.5 C:\Users\me\car\Maps\dot.png", "maps/dot.png"),
+        ("-bm 0.5 ../../../car/maps/dot.png", "maps/dot.png"),
+    ] {
+        let mtl = format!("newmtl a\nmap_Bump {line}\nmap_d {line}\nnewmtl b\nmap_d {line}\nmap_Ns gone.png\n");
+        let (scene, warnings) =
+            load(&[("a.obj", obj.as_bytes()), ("lib/a.mtl", mtl.as_bytes()), (file, &dot)]).unwrap();
+        assert_eq!((scene.materials[0].normal_scale, scene.pictures.len()), (0.5, 2), "{line}");
+        assert_eq!(warnings, ["`map_Ns` textures are left out"]);
+    }
+}
+
+#[test]
+fn nan_is_taken_for_no_normal_however_it_is_printed() {
+    for nan in ["nan", "-nan(ind)", "1.#QNAN0", "-1.#IND00"] {
+        let obj = format!("vn 0 0 1 # not nan\nvn {nan} {nan} {nan}\nvt 0 {nan}\n{QUAD}");
+        let obj = obj.replace("f 1 2 3", "f 1/1/1 2/1/2 3/1/1");
+        let (scene, _) = load(&[("a.obj", obj.as_bytes())]).unwrap();
+        assert_eq!((&scene.meshes[0].normals[..2], scene.meshes[0].uvs[0]), (&[Vec3::Z, Vec3::ZERO][..], Vec2::ZERO));
+        let obj = obj.replace("v 1 1 0", &format!("v 1 1 {nan}"));
+        assert_refused(load(&[("a.obj", obj.as_bytes())]), "line 6: `v` has a number that is not finite");
+    }
+}
+
 #[test]
 fn faults_are_named_with_their_line() {
     for (old, new, words) in [

@@ -141,15 +141,15 @@ impl<'a> Data<'a> {
         Ok((&buffer[start as usize..end as usize], view.get("byteStride").count_or(0)?))
     }
 
-    /// The bytes of `count` elements of `size` in the view that `owner` names.
-    fn elements(&self, owner: &Json<'a>, count: u64, size: usize) -> Result<impl Iterator<Item = &[u8]>> {
+    /// Gives the bytes of any of `count` elements of `size` in the view that `owner` names.
+    fn elements<'s>(&'s self, owner: &Json<'a>, count: u64, size: usize) -> Result<impl Fn(u64) -> &'s [u8] + use<'s>> {
         let ((bytes, stride), start) = (self.view(owner)?, owner.get("byteOffset").count_or(0)?);
         let stride = if stride == 0 { size as u64 } else { stride };
         let end = count.checked_sub(1).map_or(0, |last| (last * stride).saturating_add(start + size as u64));
         if end > bytes.len() as u64 {
             return Err(owner.error(format!("ends at byte {end}, but its buffer view has {}", bytes.len())));
         }
-        Ok((0..count).map(move |index| &bytes[(start + index * stride) as usize..][..size]))
+        Ok(move |index: u64| &bytes[(start + index * stride) as usize..][..size])
     }
 
     pub fn accessor(&self, reference: &Json<'a>) -> Result<Json<'a>> {
@@ -161,29 +161,44 @@ impl<'a> Data<'a> {
         self.accessor(reference)?.get("count").count()
     }
 
-    fn read<T: Clone>(&self, accessor: &Json<'a>, size: usize, decode: impl Fn(&[u8]) -> T) -> Result<Vec<T>> {
+    fn read<T: Clone>(
+        &self,
+        accessor: &Json<'a>,
+        size: usize,
+        chosen: Option<&[u32]>,
+        decode: impl Fn(&[u8]) -> T,
+    ) -> Result<Vec<T>> {
         let (count, sparse) = (accessor.get("count").count()?, accessor.get("sparse"));
-        let mut values = match accessor.get("bufferView").exists() {
-            true => self.elements(accessor, count, size)?.map(&decode).collect(),
-            false => vec![decode(&vec![0; size]); count as usize],
+        let element = accessor.get("bufferView").exists().then(|| self.elements(accessor, count, size)).transpose()?;
+        let mut values = match (element, chosen) {
+            (Some(element), Some(chosen)) => chosen.iter().map(|&index| decode(element(index.into()))).collect(),
+            (Some(element), None) => (0..count).map(|index| decode(element(index))).collect(),
+            (None, _) => vec![decode(&vec![0; size]); chosen.map_or(count as usize, <[u32]>::len)],
         };
         if sparse.exists() {
             let (changed, indices) = (sparse.get("count").count()?, sparse.get("indices"));
-            let places = self.elements(&indices, changed, Component::of(&indices)?.size())?.map(unsigned);
-            for (place, bytes) in places.zip(self.elements(&sparse.get("values"), changed, size)?) {
-                let outside = || indices.error(format!("holds {place}, out of range for {count} elements"));
-                *values.get_mut(place as usize).ok_or_else(outside)? = decode(bytes);
+            let place = self.elements(&indices, changed, Component::of(&indices)?.size())?;
+            let value = self.elements(&sparse.get("values"), changed, size)?;
+            for (place, bytes) in (0..changed).map(|index| (unsigned(place(index)), value(index))) {
+                if u64::from(place) >= count {
+                    return Err(indices.error(format!("holds {place}, out of range for {count} elements")));
+                }
+                if let Ok(at) = chosen.map_or(Ok(place as usize), |chosen| chosen.binary_search(&place)) {
+                    values[at] = decode(bytes);
+                }
             }
         }
         Ok(values)
     }
 
     /// The elements of an accessor that has one of these types. `blank` has the components that the type lacks.
+    /// If only some are `chosen`, their indices rise, and are in range.
     pub fn floats<const N: usize, T: From<[f32; N]> + Clone>(
         &self,
         reference: &Json<'a>,
         types: &[&str],
         blank: [f32; N],
+        chosen: Option<&[u32]>,
     ) -> Result<Vec<T>> {
         let accessor = self.accessor(reference)?;
         let (kind, component) = (accessor.get("type").text_or("")?, Component::of(&accessor)?);
@@ -192,7 +207,7 @@ impl<'a> Data<'a> {
         }
         let width = kind.strip_prefix("VEC").and_then(|width| width.parse().ok()).unwrap_or(N);
         let is_normalised = accessor.get("normalized").flag_or(false)?;
-        self.read(&accessor, width * component.size(), |bytes| {
+        self.read(&accessor, width * component.size(), chosen, |bytes| {
             let mut element = blank;
             for (value, bytes) in element.iter_mut().zip(bytes.chunks(component.size())) {
                 *value = component.float(bytes, is_normalised);
@@ -204,7 +219,7 @@ impl<'a> Data<'a> {
     pub fn indices(&self, reference: &Json<'a>) -> Result<Vec<u32>> {
         let accessor = self.accessor(reference)?;
         match (accessor.get("type").text_or("")?, Component::of(&accessor)?) {
-            ("SCALAR", Component::Unsigned(size)) => self.read(&accessor, size, unsigned),
+            ("SCALAR", Component::Unsigned(size)) => self.read(&accessor, size, None, unsigned),
             _ => Err(accessor.error(format!("must hold unsigned scalars for {reference}"))),
         }
     }

@@ -33,13 +33,60 @@ fn colour(json: Json<'_>, default: f32) -> Result<Vec3> {
     json.numbers_or([default; 3]).map(Vec3::from)
 }
 
+/// The textures that a material has, with those that show most first.
+fn textures<'a>(json: &Json<'a>) -> impl Iterator<Item = (Channel, Json<'a>)> + use<'a> {
+    let extension = |name: &str| json.extension(&format!("KHR_materials_{name}"));
+    let [specular, transmission, coat, sheen, glossy] =
+        ["specular", "transmission", "clearcoat", "sheen", "pbrSpecularGlossiness"].map(extension);
+    let pbr = json.get("pbrMetallicRoughness");
+    let (base, pair, both) = match glossy.exists() {
+        true => {
+            let both = [Channel::SpecularColour, Channel::Glossiness];
+            (glossy.get("diffuseTexture"), glossy.get("specularGlossinessTexture"), both)
+        }
+        false => {
+            let both = [Channel::Metallic, Channel::Roughness];
+            (pbr.get("baseColorTexture"), pbr.get("metallicRoughnessTexture"), both)
+        }
+    };
+    let all = [
+        (Channel::BaseColour, base),
+        (Channel::Normal, json.get("normalTexture")),
+        (Channel::Emission, json.get("emissiveTexture")),
+        (both[0], pair.clone()),
+        (both[1], pair),
+        (Channel::Specular, specular.get("specularTexture")),
+        (Channel::SpecularColour, specular.get("specularColorTexture")),
+        (Channel::Transmission, transmission.get("transmissionTexture")),
+        (Channel::Clearcoat, coat.get("clearcoatTexture")),
+        (Channel::ClearcoatRoughness, coat.get("clearcoatRoughnessTexture")),
+        (Channel::ClearcoatNormal, coat.get("clearcoatNormalTexture")),
+        (Channel::Sheen, sheen.get("sheenColorTexture")),
+        (Channel::SheenRoughness, sheen.get("sheenRoughnessTexture")),
+    ];
+    all.into_iter().filter(|(_, info)| info.exists())
+}
+
+fn coordinate_set(info: &Json<'_>) -> Result<u64> {
+    info.extension("KHR_texture_transform").get("texCoord").count_or(info.get("texCoord").count_or(0)?)
+}
+
+/// Which of a primitive's sets of texture coordinates become a mesh's two, under this material.
+pub(super) fn coordinate_sets(json: &Json<'_>) -> Result<[u64; 2]> {
+    let used = textures(json).map(|(_, info)| coordinate_set(&info)).collect::<Result<Vec<_>>>()?;
+    let mut sets = used.into_iter().chain([0, 1]);
+    let first = sets.next().unwrap_or(0);
+    let second = sets.find(|&set| set != first).unwrap_or(1);
+    Ok([first.min(second), first.max(second)])
+}
+
 impl<'d, 'a> Materials<'d, 'a> {
     pub fn new(data: &'d Data<'a>, source: &'d mut Source) -> Self {
         Self { data, source, files: Vec::new(), places: FxHashMap::default() }
     }
 
-    /// Where `json` is absent, this gives glTF's default material.
-    pub fn read(&mut self, json: &Json<'a>) -> Result<Material> {
+    /// Where `json` is absent, this gives glTF's default material. `sets` are its [`coordinate_sets`].
+    pub fn read(&mut self, json: &Json<'a>, sets: [u64; 2]) -> Result<Material> {
         let extension = |name: &str| json.extension(&format!("KHR_materials_{name}"));
         let [specular, transmission, volume, coat, sheen, glossy] =
             ["specular", "transmission", "volume", "clearcoat", "sheen", "pbrSpecularGlossiness"].map(extension);
@@ -75,39 +122,20 @@ impl<'d, 'a> Materials<'d, 'a> {
             clearcoat_normal_scale: coat.get("clearcoatNormalTexture").get("scale").number_or(1.0)?,
             textures: Default::default(),
         };
-        let mut textures = vec![
-            (Channel::Normal, json.get("normalTexture")),
-            (Channel::Emission, json.get("emissiveTexture")),
-            (Channel::Specular, specular.get("specularTexture")),
-            (Channel::SpecularColour, specular.get("specularColorTexture")),
-            (Channel::Transmission, transmission.get("transmissionTexture")),
-            (Channel::Clearcoat, coat.get("clearcoatTexture")),
-            (Channel::ClearcoatRoughness, coat.get("clearcoatRoughnessTexture")),
-            (Channel::ClearcoatNormal, coat.get("clearcoatNormalTexture")),
-            (Channel::Sheen, sheen.get("sheenColorTexture")),
-            (Channel::SheenRoughness, sheen.get("sheenRoughnessTexture")),
-        ];
         if glossy.exists() {
             material.base_colour = glossy.get("diffuseFactor").numbers_or([1.0; 4])?.into();
             material.specular_colour = colour(glossy.get("specularFactor"), 1.0)?;
             material.roughness = 1.0 - glossy.get("glossinessFactor").number_or(1.0)?;
             (material.metallic, material.ior) = (0.0, INFINITE_IOR);
-            let both = [Channel::SpecularColour, Channel::Glossiness];
-            textures.extend(both.map(|channel| (channel, glossy.get("specularGlossinessTexture"))));
-            textures.push((Channel::BaseColour, glossy.get("diffuseTexture")));
-        } else {
-            let both = [Channel::Metallic, Channel::Roughness];
-            textures.extend(both.map(|channel| (channel, pbr.get("metallicRoughnessTexture"))));
-            textures.push((Channel::BaseColour, pbr.get("baseColorTexture")));
         }
-        for (channel, info) in textures.into_iter().filter(|(_, info)| info.exists()) {
-            material.textures.extend(self.texture(&info)?.map(|texture| (channel, texture)));
+        for (channel, info) in textures(json) {
+            material.textures.extend(self.texture(&info, sets)?.map(|texture| (channel, texture)));
         }
         material.check(self.files.len()).map_err(within(json))?;
         Ok(material)
     }
 
-    fn texture(&mut self, info: &Json<'a>) -> Result<Option<Texture>> {
+    fn texture(&mut self, info: &Json<'a>, sets: [u64; 2]) -> Result<Option<Texture>> {
         let root = &self.data.root;
         let (_, texture) = info.get("index").follow(&root.get("textures"))?;
         let Some((image, json)) = texture.get("source").follow_if_present(&root.get("images"))? else {
@@ -140,11 +168,12 @@ impl<'d, 'a> Materials<'d, 'a> {
             -transform.get("rotation").number_or(0.0)?,
             transform.get("offset").numbers_or([0.0; 2])?.into(),
         );
-        let set = transform.get("texCoord").count_or(info.get("texCoord").count_or(0)?)?;
-        if set > 1 {
-            self.source.warn(format!("{info} uses TEXCOORD_{set}; only two sets are read, so it takes TEXCOORD_0"));
+        let (set, first) = (coordinate_set(info)?, sets[0]);
+        if !sets.contains(&set) {
+            let why = "a material can use only two sets";
+            self.source.warn(format!("{info} takes TEXCOORD_{first} in place of TEXCOORD_{set}, as {why}"));
         }
-        result.second_set = set == 1;
+        result.second_set = set == sets[1];
         Ok(Some(result))
     }
 

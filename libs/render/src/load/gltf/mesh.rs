@@ -4,13 +4,15 @@ use umbel_lang::prelude::*;
 use umbel_runtime::Result;
 
 use super::{data::Data, json::Json};
-use crate::{Mesh, scene::normal_matrix, within};
+use crate::{
+    Mesh,
+    scene::{Limit, check_indices, normal_matrix},
+    within,
+};
 
 pub(super) const TRIANGLES: u64 = 4;
 const STRIP: u64 = 5;
 const FAN: u64 = 6;
-
-const ATTRIBUTES: [&str; 6] = ["POSITION", "NORMAL", "TANGENT", "TEXCOORD_0", "TEXCOORD_1", "COLOR_0"];
 
 /// A primitive as one node uses it.
 pub(super) struct Part<'a> {
@@ -19,6 +21,8 @@ pub(super) struct Part<'a> {
     pub weights: Vec<f32>,
     /// The index of the skin that poses it.
     pub skin: Option<usize>,
+    /// The sets of texture coordinates that its material needs.
+    pub sets: [u64; 2],
 }
 
 /// Parts with equal keys have the same vertices and triangles.
@@ -31,9 +35,9 @@ pub(super) struct Key {
 
 impl<'a> Part<'a> {
     pub fn key(&self) -> Result<Key> {
-        let attributes = self.primitive.get("attributes");
-        let fields = ATTRIBUTES.map(|name| attributes.get(name)).into_iter();
-        let fields = fields.chain(["indices", "mode"].map(|name| self.primitive.get(name)));
+        let [first, second] = self.set_names();
+        let fields = ["POSITION", "NORMAL", "TANGENT", &first, &second, "COLOR_0"].map(|name| self.attribute(name));
+        let fields = fields.into_iter().chain(["indices", "mode"].map(|name| self.primitive.get(name)));
         let is_posed = self.skin.is_some() || self.weights.iter().any(|&weight| weight != 0.0);
         let weights = self.weights.iter().map(|weight| weight.to_bits());
         Ok(Key {
@@ -42,11 +46,21 @@ impl<'a> Part<'a> {
         })
     }
 
-    /// The vertices and triangles that it claims.
-    pub fn size(&self, data: &Data<'a>) -> Result<[u64; 2]> {
+    fn set_names(&self) -> [String; 2] {
+        self.sets.map(|set| format!("TEXCOORD_{set}"))
+    }
+
+    /// The vertices and the corners that it claims.
+    fn counts(&self, data: &Data<'a>) -> Result<[u64; 2]> {
         let (vertices, indices) = (data.count(&self.attribute("POSITION"))?, self.primitive.get("indices"));
-        let corners = if indices.exists() { data.count(&indices)? } else { vertices };
-        Ok([vertices, if self.mode()? == TRIANGLES { corners / 3 } else { corners }])
+        Limit::VERTICES.check(vertices)?;
+        Ok([vertices, if indices.exists() { data.count(&indices)? } else { vertices }])
+    }
+
+    /// The most vertices and triangles that reading it can give.
+    pub fn size(&self, data: &Data<'a>) -> Result<[u64; 2]> {
+        let [vertices, corners] = self.counts(data)?;
+        Ok([vertices.min(corners), if self.mode()? == TRIANGLES { corners / 3 } else { corners }])
     }
 
     pub fn mode(&self) -> Result<u64> {
@@ -60,15 +74,19 @@ impl<'a> Part<'a> {
 
     /// `joints` has the matrices of its skin.
     pub fn read(&self, data: &Data<'a>, joints: Option<&[Mat4]>) -> Result<Mesh> {
-        let count = data.count(&self.attribute("POSITION"))?;
-        let vertices = Vertices { data, count };
+        let ([count, corners], [first, second]) = (self.counts(data)?, self.set_names());
+        let mut triangles = self.triangles(data, count)?;
+        check_indices(&triangles, count as usize).map_err(within(&self.primitive))?;
+        // Some writers give a model one list of vertices, of which each material's primitive uses a few.
+        let used = (corners < count).then(|| renumber(&mut triangles));
+        let vertices = Vertices { data, count, chosen: used.as_deref() };
         let mut mesh = Mesh {
             positions: vertices.read(&self.attribute("POSITION"), &["VEC3"], [0.0; 3])?,
-            triangles: self.triangles(data, count)?,
+            triangles,
             normals: vertices.read(&self.attribute("NORMAL"), &["VEC3"], [0.0; 3])?,
             tangents: vertices.read(&self.attribute("TANGENT"), &["VEC4", "VEC3"], [1.0; 4])?,
-            uvs: vertices.read(&self.attribute("TEXCOORD_0"), &["VEC2"], [0.0; 2])?,
-            second_uvs: vertices.read(&self.attribute("TEXCOORD_1"), &["VEC2"], [0.0; 2])?,
+            uvs: vertices.read(&self.attribute(&first), &["VEC2"], [0.0; 2])?,
+            second_uvs: vertices.read(&self.attribute(&second), &["VEC2"], [0.0; 2])?,
             colours: vertices.read(&self.attribute("COLOR_0"), &["VEC3", "VEC4"], [1.0; 4])?,
         };
         if mesh.normals.is_empty() {
@@ -79,15 +97,16 @@ impl<'a> Part<'a> {
                 vertices.morph::<3, _>(&mut mesh.positions, &target.get("POSITION"), &["VEC3"], weight)?;
                 vertices.morph::<3, _>(&mut mesh.normals, &target.get("NORMAL"), &["VEC3"], weight)?;
                 vertices.morph::<4, _>(&mut mesh.tangents, &target.get("TANGENT"), &["VEC3"], weight)?;
-                vertices.morph::<2, _>(&mut mesh.uvs, &target.get("TEXCOORD_0"), &["VEC2"], weight)?;
-                vertices.morph::<2, _>(&mut mesh.second_uvs, &target.get("TEXCOORD_1"), &["VEC2"], weight)?;
+                vertices.morph::<2, _>(&mut mesh.uvs, &target.get(&first), &["VEC2"], weight)?;
+                vertices.morph::<2, _>(&mut mesh.second_uvs, &target.get(&second), &["VEC2"], weight)?;
                 vertices.morph::<4, _>(&mut mesh.colours, &target.get("COLOR_0"), &["VEC3", "VEC4"], weight)?;
             }
         }
         if let Some(joints) = joints {
             self.pose(&mut mesh, &vertices, joints)?;
         }
-        mesh.check().map_err(within(&self.primitive))?;
+        let numbering = if used.is_some() { ", counting only the vertices that it uses" } else { "" };
+        mesh.check().map_err(within(format_args!("{}{numbering}", self.primitive)))?;
         Ok(mesh)
     }
 
@@ -128,10 +147,23 @@ impl<'a> Part<'a> {
     }
 }
 
+/// Gives the vertices that the triangles use, in order, and makes their corners places in that list.
+fn renumber(triangles: &mut [[u32; 3]]) -> Vec<u32> {
+    let mut used = triangles.as_flattened().to_vec();
+    used.sort_unstable();
+    used.dedup();
+    for corner in triangles.as_flattened_mut() {
+        *corner = used.partition_point(|vertex| vertex < corner) as u32;
+    }
+    used
+}
+
 /// Reads accessors that must all have one length.
 pub(super) struct Vertices<'d, 'a> {
     pub data: &'d Data<'a>,
     pub count: u64,
+    /// The elements to read, if not all.
+    pub chosen: Option<&'d [u32]>,
 }
 
 impl<'a> Vertices<'_, 'a> {
@@ -146,7 +178,7 @@ impl<'a> Vertices<'_, 'a> {
             return Ok(Vec::new());
         }
         match self.data.count(attribute)? {
-            count if count == self.count => self.data.floats(attribute, types, blank),
+            count if count == self.count => self.data.floats(attribute, types, blank, self.chosen),
             count => Err(attribute.error(format!("has {count} elements, where {} are needed", self.count))),
         }
     }

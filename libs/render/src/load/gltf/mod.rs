@@ -42,6 +42,7 @@ pub(super) fn load(file: &[u8], source: &mut Source) -> Result<Scene> {
     let json = text(json);
     // Some writers pad the chunk with zeros in place of spaces.
     let json = json.trim_end_matches('\0').trim_start();
+    require!(!json.is_empty(), "it is empty");
     require!(json.starts_with('{'), "it is not a glTF or GLB file, and its name does not end in .obj");
     let options = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
     let document = jsonc_parser::parse_to_value(json, &options);
@@ -53,9 +54,9 @@ pub(super) fn load(file: &[u8], source: &mut Source) -> Result<Scene> {
     let nodes = nodes::place(&root)?;
     let (mut scene, mut plan) = (Scene::default(), Plan::default());
     for node in nodes.iter().filter(|node| node.is_present) {
-        scene.cameras.extend(node.camera(&root)?);
+        scene.cameras.extend(node.camera(&root, source)?);
         if node.is_visible {
-            scene.lights.extend(node.light(&root)?);
+            scene.lights.extend(node.light(&root, source)?);
             plan.add(node, &data, source)?;
         }
     }
@@ -77,7 +78,7 @@ pub(super) fn load(file: &[u8], source: &mut Source) -> Result<Scene> {
         scene.objects.extend(copies.into_iter().map(|transform| Object { mesh, material, transform }));
     }
     let mut materials = Materials::new(&data, source);
-    scene.materials = plan.materials.iter().map(|json| materials.read(json)).collect::<Result<_>>()?;
+    scene.materials = plan.materials.iter().map(|(json, sets)| materials.read(json, *sets)).collect::<Result<_>>()?;
     scene.pictures = materials.pictures()?;
     Ok(scene)
 }
@@ -105,7 +106,8 @@ fn check_version(root: &Json<'_>, source: &mut Source) -> Result<()> {
 struct Plan<'n, 'a> {
     parts: Vec<Part<'a>>,
     part_places: FxHashMap<mesh::Key, usize>,
-    materials: Vec<Json<'a>>,
+    /// With the sets of texture coordinates that each needs.
+    materials: Vec<(Json<'a>, [u64; 2])>,
     material_places: FxHashMap<Option<usize>, usize>,
     /// With a place in `parts` and one in `materials`.
     uses: Vec<(&'n Node<'a>, usize, usize)>,
@@ -123,7 +125,7 @@ impl<'n, 'a> Plan<'n, 'a> {
         for primitive in mesh.get("primitives").items()? {
             let material = primitive.get("material").follow_if_present(&root.get("materials"))?;
             let skin = skin.filter(|_| primitive.get("attributes").get("JOINTS_0").exists());
-            let part = Part { primitive, weights: weights.clone(), skin };
+            let mut part = Part { primitive, weights: weights.clone(), skin, sets: [0, 1] };
             if part.mode()? < mesh::TRIANGLES {
                 source.warn("points and lines have no area, and are left out".into());
                 continue;
@@ -132,6 +134,15 @@ impl<'n, 'a> Plan<'n, 'a> {
                 source.warn(format!("{} has no positions, and is left out", part.primitive));
                 continue;
             }
+            let (index, json) =
+                material.map_or((None, root.get("the default material")), |(at, json)| (Some(at), json));
+            let material = *self.material_places.entry(index).or_insert(self.materials.len());
+            if material == self.materials.len() {
+                let sets = material::coordinate_sets(&json)?;
+                self.materials.push((json, sets));
+            }
+            part.sets = self.materials[material].1;
+
             let place = *self.part_places.entry(part.key()?).or_insert(self.parts.len());
             if place == self.parts.len() {
                 let [vertices, triangles] = part.size(data)?;
@@ -142,13 +153,6 @@ impl<'n, 'a> Plan<'n, 'a> {
             }
             self.objects += node.copy_count(data)?;
             Limit::OBJECTS.check(self.objects)?;
-
-            let (index, json) =
-                material.map_or((None, root.get("the default material")), |(at, json)| (Some(at), json));
-            let material = *self.material_places.entry(index).or_insert(self.materials.len());
-            if material == self.materials.len() {
-                self.materials.push(json);
-            }
             self.uses.push((node, place, material));
         }
         Ok(())

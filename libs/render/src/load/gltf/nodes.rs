@@ -6,7 +6,7 @@ use umbel_lang::prelude::*;
 use umbel_runtime::Result;
 
 use super::{data::Data, json::Json, mesh::Vertices};
-use crate::{Camera, Light, LightKind, Projection, require, within};
+use crate::{Camera, Light, LightKind, Projection, load::Source, require};
 
 pub(super) struct Node<'a> {
     pub json: Json<'a>,
@@ -86,7 +86,7 @@ fn parents(children: &[Vec<usize>]) -> Result<Vec<Option<usize>>> {
 }
 
 impl<'a> Node<'a> {
-    pub fn camera(&self, root: &Json<'a>) -> Result<Option<Camera>> {
+    pub fn camera(&self, root: &Json<'a>, source: &mut Source) -> Result<Option<Camera>> {
         let Some((_, json)) = self.json.get("camera").follow_if_present(&root.get("cameras"))? else { return Ok(None) };
         let kind = json.get("type").text_or("")?;
         let lens = json.get(kind);
@@ -108,11 +108,10 @@ impl<'a> Node<'a> {
             near: lens.get("znear").number_or(0.0)?,
             far: lens.get("zfar").number_or(f32::INFINITY)?,
         };
-        camera.check().map_err(within(json))?;
-        Ok(Some(camera))
+        Ok(self.can_use(&json, camera.check(), source).then_some(camera))
     }
 
-    pub fn light(&self, root: &Json<'a>) -> Result<Option<Light>> {
+    pub fn light(&self, root: &Json<'a>, source: &mut Source) -> Result<Option<Light>> {
         const NAME: &str = "KHR_lights_punctual";
         let (reference, lights) = (self.json.extension(NAME).get("light"), root.extension(NAME).get("lights"));
         let Some((_, json)) = reference.follow_if_present(&lights)? else { return Ok(None) };
@@ -128,7 +127,13 @@ impl<'a> Node<'a> {
         let intensity = Vec3::from(json.get("color").numbers_or([1.0; 3])?) * json.get("intensity").number_or(1.0)?;
         let light = Light::new(kind, intensity, self.to_world.w_axis.truncate(), -self.to_world.z_axis.truncate());
         let range = json.get("range").number_or(0.0)?;
-        Ok(Some(if range > 0.0 { Light { range, ..light } } else { light }))
+        let light = if range > 0.0 { Light { range, ..light } } else { light };
+        Ok(self.can_use(&json, light.check(), source).then_some(light))
+    }
+
+    /// A camera or a light that cannot work, as when an animation starts it at a scale of 0, spoils nothing else.
+    fn can_use(&self, what: &Json<'a>, check: Result<()>, source: &mut Source) -> bool {
+        check.map_err(|why| source.warn(format!("{what} on {} is left out: {why}", self.json))).is_ok()
     }
 
     fn copy_attributes(&self) -> [Json<'a>; 3] {
@@ -144,7 +149,7 @@ impl<'a> Node<'a> {
     /// The transform of each of those.
     pub fn copies(&self, data: &Data<'a>) -> Result<Vec<Mat4>> {
         let ([translations, rotations, scales], count) = (self.copy_attributes(), self.copy_count(data)?);
-        let reader = Vertices { data, count };
+        let reader = Vertices { data, count, chosen: None };
         let translations: Vec<[f32; 3]> = reader.read(&translations, &["VEC3"], [0.0; 3])?;
         let rotations: Vec<[f32; 4]> = reader.read(&rotations, &["VEC4"], [0.0; 4])?;
         let scales: Vec<[f32; 3]> = reader.read(&scales, &["VEC3"], [0.0; 3])?;
@@ -166,7 +171,7 @@ pub(super) fn joints<'a>(skin: &Json<'a>, nodes: &[Node<'a>], data: &Data<'a>) -
         if count < joints.len() as u64 || count > (nodes.len() as u64).max(1 << 16) {
             return Err(binds.error(format!("has {count} matrices for {} joints", joints.len())));
         }
-        inverses = data.floats(&binds, &["MAT4"], [0.0; 16])?;
+        inverses = data.floats(&binds, &["MAT4"], [0.0; 16], None)?;
     }
     let list = data.root.get("nodes");
     let pose = |(joint, inverse): (&Json<'a>, &[f32; 16])| {

@@ -8,7 +8,7 @@ use umbel_lang::prelude::*;
 use umbel_runtime::Result;
 
 use self::statement::Statement;
-use super::{Source, read, text};
+use super::{Source, find_in, read, text};
 use crate::{
     Mesh, Object, Scene, invalid, require,
     scene::{Limit, srgb_to_linear},
@@ -98,12 +98,13 @@ impl Reader {
                 }
                 self.positions.push(Vec3::from_slice(&numbers));
             }
+            // Writers print NaN for the normal and the coordinates of a face with no area.
+            "vt" if statement.has_nan() => self.uvs.push(Vec2::ZERO),
+            "vn" if statement.has_nan() => self.normals.push(Vec3::ZERO),
             "vt" => {
                 let numbers = statement.numbers(1)?;
                 self.uvs.push(Vec2::new(numbers[0], 1.0 - numbers.get(1).unwrap_or(&0.0)));
             }
-            // Writers print NaN for the normal of a face with no area.
-            "vn" if statement.rest.to_ascii_lowercase().contains("nan") => self.normals.push(Vec3::ZERO),
             "vn" => self.normals.push(Vec3::from_slice(&statement.numbers(3)?)),
             "f" => self.face(&statement)?,
             "s" => {
@@ -131,8 +132,10 @@ impl Reader {
         let parts: Vec<_> = parts.collect();
         let is_list = !whole.exists() && parts.iter().any(|path| path.exists());
         for path in if is_list { parts } else { vec![whole] } {
+            // Writers differ on whether a texture's path starts at the library or at the scene.
+            let find = |name: &str| find_in(path.parent().unwrap_or(&path), name).unwrap_or_else(|| source.find(name));
             match read(&path) {
-                Ok(bytes) => mtl::parse(&bytes, source, &mut self.library).map_err(within(path.display()))?,
+                Ok(bytes) => mtl::parse(&bytes, &find, &mut self.library).map_err(within(path.display()))?,
                 Err(error) => source.warn(error.to_string()),
             }
         }

@@ -22,6 +22,8 @@ use crate::{
 pub(super) struct Description {
     numbers: FxHashMap<String, Vec3>,
     maps: Vec<Map>,
+    /// The keywords of maps that have no channel here.
+    left_out: Vec<String>,
 }
 
 struct Map {
@@ -33,7 +35,7 @@ struct Map {
 
 pub(super) type Library = FxHashMap<String, Description>;
 
-pub(super) fn parse(bytes: &[u8], source: &Source, library: &mut Library) -> Result<()> {
+pub(super) fn parse(bytes: &[u8], find: &dyn Fn(&str) -> PathBuf, library: &mut Library) -> Result<()> {
     let mut name = String::new();
     statement::for_each(&text(bytes), |statement| {
         let keyword = statement.keyword.to_ascii_lowercase();
@@ -59,49 +61,60 @@ pub(super) fn parse(bytes: &[u8], source: &Source, library: &mut Library) -> Res
             "map_pr" => Channel::Roughness,
             "map_pm" => Channel::Metallic,
             "norm" | "bump" | "map_bump" => Channel::Normal,
+            "map_ns" | "map_ps" | "map_tr" | "map_refl" | "refl" | "disp" | "decal" => {
+                library.entry(name.clone()).or_default().left_out.push(statement.keyword.into());
+                return Ok(());
+            }
             _ => return Ok(()),
         };
-        library.entry(name.clone()).or_default().maps.extend(map(channel, statement.rest, source));
+        library.entry(name.clone()).or_default().maps.extend(map(channel, statement.rest, find));
         Ok(())
     })
 }
 
-/// Reads the options of a texture, and then its file's name, which may have spaces.
-fn map(channel: Channel, mut rest: &str, source: &Source) -> Option<Map> {
-    const WITH_A_WORD: [&str; 6] = ["-blendu", "-blendv", "-cc", "-clamp", "-imfchan", "-type"];
-    const WITH_NUMBERS: [&str; 7] = ["-bm", "-boost", "-mm", "-o", "-s", "-t", "-texres"];
-    fn split(text: &str) -> Option<(&str, &str)> {
-        text.split_once(char::is_whitespace).map(|(word, rest)| (word, rest.trim_start()))
+/// Reads a texture's options, and its file's name. That may have spaces, and options on either side.
+fn map(channel: Channel, mut rest: &str, find: &dyn Fn(&str) -> PathBuf) -> Option<Map> {
+    /// The most words that an option takes. Any after the first are numbers.
+    fn arity(option: &str) -> Option<usize> {
+        match option {
+            "-blendu" | "-blendv" | "-cc" | "-clamp" | "-imfchan" | "-type" | "-bm" | "-boost" | "-texres" => Some(1),
+            "-mm" => Some(2),
+            "-o" | "-s" | "-t" => Some(3),
+            _ => None,
+        }
+    }
+    fn split(text: &str) -> (&str, &str) {
+        text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
     }
     let (mut texture, mut strength, mut offset, mut scale) = (Texture::new(0), 1.0, Vec2::ZERO, Vec2::ONE);
-    while let Some((option, after)) = split(rest) {
-        if WITH_A_WORD.contains(&option) {
-            let (word, after) = split(after)?;
-            if (option, word) == ("-clamp", "on") {
-                texture.sampler = Sampler::new(Filter::Linear, Address::Clamp);
-            }
+    let mut name = String::new();
+    while !rest.is_empty() {
+        let (option, after) = split(rest);
+        let Some(most) = arity(option) else {
+            name += &rest[..rest.len() - after.len()];
             rest = after;
-        } else if WITH_NUMBERS.contains(&option) {
-            let mut numbers = Vec::new();
-            rest = after;
-            while let Some((Ok(number), after)) = split(rest).map(|(word, after)| (word.parse::<f32>(), after)) {
-                numbers.push(number);
-                rest = after;
-            }
-            let pair = |default: f32| Vec2::from([0, 1].map(|at| numbers.get(at).copied().unwrap_or(default)));
-            match option {
-                "-bm" => strength = pair(1.0).x,
-                "-o" => offset = pair(0.0),
-                "-s" => scale = pair(1.0),
-                _ => {}
-            }
-        } else {
-            break;
+            continue;
+        };
+        let first;
+        (first, rest) = split(after);
+        let mut numbers = Vec::from_iter(first.parse::<f32>().ok());
+        while let (Ok(number), true) = (split(rest).0.parse(), (1..most).contains(&numbers.len())) {
+            numbers.push(number);
+            rest = split(rest).1;
+        }
+        let pair = |default: f32| Vec2::from([0, 1].map(|at| numbers.get(at).copied().unwrap_or(default)));
+        match option {
+            "-clamp" if first == "on" => texture.sampler = Sampler::new(Filter::Linear, Address::Clamp),
+            "-bm" => strength = pair(1.0).x,
+            "-o" => offset = pair(0.0),
+            "-s" => scale = pair(1.0),
+            _ => {}
         }
     }
     // The options count v upwards.
     texture.transform = Mat3::from_scale_angle_translation(scale, 0.0, Vec2::new(offset.x, 1.0 - scale.y - offset.y));
-    (!rest.is_empty()).then(|| Map { channel, file: source.find(rest.trim_matches('"')), texture, strength })
+    let name = name.trim_end().trim_matches('"');
+    (!name.is_empty()).then(|| Map { channel, file: find(name), texture, strength })
 }
 
 impl Description {
@@ -152,7 +165,9 @@ pub(super) fn add(descriptions: &[&Description], scene: &mut Scene, source: &mut
         }
     }
     scene.pictures = decode_all(&files)?;
+    let mut opacities = FxHashMap::default();
     for description in descriptions {
+        description.left_out.iter().for_each(|keyword| source.warn(format!("`{keyword}` textures are left out")));
         let mut material = description.material();
         let base = description.maps.iter().find(|map| map.channel == Channel::BaseColour).map(|map| &map.file);
         for Map { channel, file, texture, strength } in &description.maps {
@@ -165,9 +180,11 @@ pub(super) fn add(descriptions: &[&Description], scene: &mut Scene, source: &mut
                     if base == Some(file) {
                         continue;
                     }
-                    let pixels = Pixels::Bytes(pixels.iter().flat_map(|pixel| [pixel[3]; 4]).collect());
-                    scene.pictures.push(Picture { size: *size, pixels });
-                    picture = scene.pictures.len() - 1;
+                    picture = *opacities.entry(file).or_insert(scene.pictures.len());
+                    if picture == scene.pictures.len() {
+                        let pixels = Pixels::Bytes(pixels.iter().flat_map(|pixel| [pixel[3]; 4]).collect());
+                        scene.pictures.push(Picture { size: *size, pixels });
+                    }
                 }
                 Channel::Opacity if base == Some(file) => continue,
                 Channel::Normal if pixels.iter().all(|pixel| pixel[0].abs_diff(pixel[2]) < 16) => {

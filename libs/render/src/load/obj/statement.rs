@@ -34,11 +34,21 @@ impl Statement<'_> {
         self.rest.split('#').next().unwrap_or_default().split_whitespace()
     }
 
+    /// Whether a word is NaN, as any C library prints it: `nan`, `-nan(ind)`, `1.#QNAN` or `-1.#IND00`.
+    pub fn has_nan(&self) -> bool {
+        let is_nan = |word: &str| {
+            let start = word.trim_start_matches(['-', '+']).get(..3);
+            start.is_some_and(|start| start.eq_ignore_ascii_case("nan") || start == "1.#")
+        };
+        self.rest.split_whitespace().take_while(|word| !word.starts_with('#')).any(is_nan)
+    }
+
     pub fn numbers(&self, least: usize) -> Result<Vec<f32>> {
         let number = |word: &str| {
             let number = word.parse().ok().filter(|number: &f32| number.is_finite());
             number.ok_or_else(|| invalid(format!("`{word}` is not a finite number")))
         };
+        require!(!self.has_nan(), "`{}` has a number that is not finite", self.keyword);
         let numbers = self.words().map(number).collect::<Result<Vec<_>>>()?;
         require!(numbers.len() >= least, "`{}` needs {least} numbers, and has {}", self.keyword, numbers.len());
         Ok(numbers)
