@@ -32,7 +32,10 @@ pub mod signature;
 #[doc(hidden)]
 pub mod syntax;
 mod threads;
+#[doc(hidden)]
 mod tracer;
+#[doc(hidden)]
+pub mod untyped;
 mod values;
 
 pub use derivatives::*;

@@ -59,8 +59,8 @@ impl<S> Traced<S> {
     }
 }
 
-/// `body` gives the entry's parameters and results.
-fn record(kernel: Kernel, body: impl FnOnce() -> (Vec<Handle>, Vec<Handle>)) -> Result<Recording, TraceError> {
+/// Traces `body` into an empty kernel. It gives the entry's parameters and results.
+pub fn record(kernel: Kernel, body: impl FnOnce() -> (Vec<Handle>, Vec<Handle>)) -> Result<Recording, TraceError> {
     tracer::run(kernel, || {
         tracer::without_site(Tracer::check_options);
         let (params, results) = body();

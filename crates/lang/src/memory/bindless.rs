@@ -1,6 +1,6 @@
 //! Buffers and images that each thread chooses by a number.
 
-use umbel_ir::{FaultKind, ParamKind, Role, Slot};
+use umbel_ir::{FaultKind, Layout, ParamKind, Role, Slot};
 
 use super::{
     Bytes, Image, Image2d, Image3d, IntoIndex, Resource, Slice, Texel,
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Scalar, Value,
-    tracer::{Memory, at_caller, with},
+    tracer::{Handle, Memory, at_caller, with},
     values::build,
 };
 
@@ -44,13 +44,13 @@ impl Bindless {
     /// The buffer of `T` in a slot.
     #[track_caller]
     pub fn buffer<T: Value>(&self, slot: impl IntoIndex) -> Slice<T> {
-        at_caller(|| Slice::new(self.window::<T>(slot)))
+        Slice::new(self.window(T::layout(), slot.into_index()))
     }
 
     /// The byte buffer, or the buffer of `u32`, in a slot.
     #[track_caller]
     pub fn bytes(&self, slot: impl IntoIndex) -> Bytes {
-        at_caller(|| Bytes::new(self.window::<u32>(slot)))
+        Bytes::new(self.window(u32::layout(), slot.into_index()))
     }
 
     /// The 2D image in a slot. It may have any format whose channels read as `X`'s.
@@ -72,11 +72,15 @@ impl Bindless {
         }))
     }
 
-    fn window<T: Value>(&self, slot: impl IntoIndex) -> Memory {
-        let (slot, element) = (unsigned(slot.into_index()), T::layout());
-        let words = self.words(slot);
-        check(words[Slot::TAG].cmpeq(Slot::buffer_tag(&element)), FaultKind::Slot, [slot, words[Slot::TAG]]);
-        with(|tracer| tracer.window(self.0, element, words[Slot::FIRST].0, words[Slot::LEN].0))
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn window(&self, element: Layout, slot: Handle) -> Memory {
+        at_caller(|| {
+            let slot = unsigned(slot);
+            let words = self.words(slot);
+            check(words[Slot::TAG].cmpeq(Slot::buffer_tag(&element)), FaultKind::Slot, [slot, words[Slot::TAG]]);
+            with(|tracer| tracer.window(self.0, element, words[Slot::FIRST].0, words[Slot::LEN].0))
+        })
     }
 
     fn any_image<X: Texel, const N: usize>(&self, slot: impl IntoIndex) -> Image<X, N> {

@@ -1,6 +1,6 @@
 //! Values of any type at offsets in bytes, kept in 32-bit words since some devices address nothing smaller.
 
-use umbel_ir::{self as ir, AtomicOp, FaultKind, Op, ParamKind};
+use umbel_ir::{self as ir, AtomicOp, FaultKind, Layout, Op, ParamKind};
 
 use super::{
     IntoIndex, Resource, Slice,
@@ -48,9 +48,15 @@ impl Bytes {
     /// The value that starts at `offset`.
     #[track_caller]
     pub fn load<T: Value>(&self, offset: impl IntoIndex) -> T::Expr {
+        build(&self.load_scalars(&T::layout(), offset.into_index()))
+    }
+
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn load_scalars(&self, layout: &Layout, offset: Handle) -> Vec<Handle> {
         at_caller(|| {
-            let (start, mut scalars) = (self.locate::<T>(offset), Vec::new());
-            T::layout().for_each_scalar(&mut |offset, ty| {
+            let (start, mut scalars) = (self.locate(layout, offset), Vec::new());
+            layout.for_each_scalar(&mut |offset, ty| {
                 let (index, shift) = start.scalar(offset);
                 let word = |index| self.word(index) >> shift;
                 scalars.push(match ty.size() {
@@ -58,18 +64,24 @@ impl Bytes {
                     _ => from_bits(word(index).0, ty),
                 });
             });
-            build(&scalars)
+            scalars
         })
     }
 
     /// Writes a value that starts at `offset`. Threads may write neighbouring values at once, however small.
     #[track_caller]
     pub fn store<T: Value>(&mut self, offset: impl IntoIndex, value: impl IntoDevice<T::Expr>) {
+        self.store_scalars(&T::layout(), offset.into_index(), leaves(&value.into_device()));
+    }
+
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn store_scalars(&mut self, layout: &Layout, offset: Handle, scalars: Vec<Handle>) {
         at_caller(|| {
-            let (start, mut scalars) = (self.locate::<T>(offset), leaves(&value.into_device()).into_iter());
+            let (start, mut scalars) = (self.locate(layout, offset), scalars.into_iter());
             // The words of an aligned value are all its own, and so is their padding.
-            let mut words = vec![None::<UInt>; if start.is_aligned { size_of::<T>() / 4 } else { 0 }];
-            T::layout().for_each_scalar(&mut |offset, ty| {
+            let mut words = vec![None::<UInt>; if start.is_aligned { layout.size() as usize / 4 } else { 0 }];
+            layout.for_each_scalar(&mut |offset, ty| {
                 let bits = to_bits(scalars.next().expect("a handle for each scalar"));
                 let (index, shift) = start.scalar(offset);
                 if start.is_aligned {
@@ -101,8 +113,8 @@ impl Bytes {
         UInt::new(with(|tracer| Ok(tracer.element_leaves(self.0, index.0)?[0])))
     }
 
-    fn locate<T: Value>(&self, offset: impl IntoIndex) -> Start {
-        let (offset, len, layout) = (unsigned(offset.into_index()), self.len(), T::layout());
+    fn locate(&self, layout: &Layout, offset: Handle) -> Start {
+        let (offset, len) = (unsigned(offset), self.len());
         let align = layout.align().min(4);
         check((offset & (align - 1)).cmpeq(0), FaultKind::Misaligned, [offset, align.lift()]);
         check(offset.cmple(len) & (len - offset).cmpge(layout.size()), FaultKind::Bytes, [offset, len]);

@@ -36,12 +36,7 @@ impl<R> Captured<R> {
 impl<R: Resource> Captured<R> {
     #[track_caller]
     fn memory(&self) -> Memory {
-        let kind = R::kind();
-        with(|tracer| {
-            let param = tracer.capture(&self.resource, kind);
-            tracer.kernel.params[param.index()].role = R::ROLE;
-            Ok(tracer.resource(param))
-        })
+        with(|tracer| Ok(tracer.capture(&self.resource, R::kind(), R::ROLE)))
     }
 
     /// The resource as the kernel that is being traced sees it.

@@ -7,6 +7,8 @@ use std::{
     sync::Arc,
 };
 
+use umbel_ir::Role;
+
 use super::{
     Coordinates, Permission, Resources,
     element::{Lender, element},
@@ -32,10 +34,7 @@ impl<T: Value> Soa<T> {
     #[track_caller]
     pub fn capture(arrays: &[Arc<dyn Any + Send + Sync>]) -> Self {
         let memory = with(|tracer| {
-            tracer.structure(T::layout(), |tracer, index, kind| {
-                let param = tracer.capture(&arrays[index], kind);
-                tracer.resource(param)
-            })
+            tracer.structure(T::layout(), |tracer, index, kind| tracer.capture(&arrays[index], kind, Role::Plain))
         });
         Self { memory, lender: Lender::default(), element: PhantomData }
     }

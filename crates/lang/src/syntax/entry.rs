@@ -1,6 +1,6 @@
 //! The start and end of kernels and callables, and what derived structs need.
 
-use umbel_ir::{Field, Label, Layout, Options, Param, ParamKind};
+use umbel_ir::{Field, Label, Layout, Options};
 
 use super::{Device, Host, Target};
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The most scalars of one argument that are always parameters. Of a larger one, only those that are used are.
-const MAX_PASSED: usize = 64;
+pub const MAX_PASSED: usize = 64;
 
 /// A kernel's options. Only `unsafe` code can turn its checks off.
 #[derive(Default)]
@@ -70,10 +70,7 @@ pub fn resource<R: Resources>(name: &str, writable: bool) -> R {
 #[track_caller]
 pub fn uniform<P: Lift<Host: Value>>(name: &str) -> P::Expr {
     let layout = P::Host::layout();
-    let value = build(&with(|tracer| {
-        let param = tracer.kernel.add_param(Param::new(name, ParamKind::Value(layout.clone()), false));
-        Ok(tracer.argument(param, &layout))
-    }));
+    let value = build(&with(|tracer| Ok(tracer.argument(name, &layout))));
     if P::Expr::BUILT_IN { load(&value, None) } else { value }
 }
 

@@ -20,11 +20,11 @@ mod target;
 
 pub use assignment::Owner;
 pub use branch::{Branch, Unify};
-pub use entry::{Call, Settings, resource, settle_uniform, structure, uniform};
+pub use entry::{Call, MAX_PASSED, Settings, resource, settle_uniform, structure, uniform};
 pub use loops::{IntoRounds, Rounds};
 pub use messages::{Channel, Failure, assert, panic, print};
 pub use stage::{Cast, Device, Host, Pair, Probe, cast, coerce, coordinate, lift, probes};
-pub use target::Target;
+pub use target::{MAX_ROUNDS, Target};
 pub use umbel_ir::Layout;
 
 pub use crate::tracer::{Handle, columns};

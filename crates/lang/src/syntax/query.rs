@@ -1,5 +1,7 @@
 //! Searches that a library defines, and that a kernel runs with a `for` loop.
 
+use umbel_ir::Label;
+
 use super::{IntoRounds, Rounds, Target};
 use crate::{Scalar, tracer::with};
 
@@ -61,7 +63,15 @@ impl<S, T> Rounds for Query<S, T> {
     type Item = T;
 
     fn round(&mut self, target: &mut Target<()>) -> Option<T> {
-        let label = target.label;
+        Some(self.begin(target.label))
+    }
+}
+
+impl<S, T> Query<S, T> {
+    /// Makes an open block the loop, and gives its variable.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn begin(&mut self, label: Label) -> T {
         with(|tracer| tracer.make_loop(label));
         let found = (self.advance)(&mut self.state);
         with(|tracer| tracer.leave_unless(found.0, label));
@@ -75,7 +85,7 @@ impl<S, T> Rounds for Query<S, T> {
             let skip = tracer.close_arm(skip, &[])?;
             tracer.branch(passes, stay, skip)
         });
-        Some(item)
+        item
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The most rounds of one loop that the host unrolls.
-const MAX_ROUNDS: usize = 100_000;
+pub const MAX_ROUNDS: usize = 100_000;
 
 /// A value on its way out of a block.
 pub enum Carried<T> {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
-use umbel_ir::{Kernel, Site};
+use umbel_ir::{Kernel, Position, Site};
 
 use super::{Outcome, Tracer, handle::ANY_TRACE};
 use crate::TraceError;
@@ -87,8 +87,30 @@ pub(crate) fn at_caller<R>(library: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Puts all that follows at a position in another language's source, whatever Rust code records it.
+pub fn pin(position: Position) {
+    ACTIVE.with_borrow_mut(|active| {
+        if let Some(active) = active {
+            (active.tracer.site, active.is_pinned) = (active.tracer.site_of(position), true);
+        }
+    });
+}
+
+/// Whether this thread is tracing.
+pub fn is_tracing() -> bool {
+    ACTIVE.with_borrow(Option::is_some)
+}
+
+/// Runs part of a trace for a caller that a mistake cannot unwind through. The trace still ends with that mistake.
+pub fn catch<R>(part: impl FnOnce() -> R) -> Result<R, TraceError> {
+    panic::catch_unwind(AssertUnwindSafe(part)).map_err(|payload| {
+        let error = ACTIVE.with_borrow(|active| active.as_ref()?.error.clone());
+        error.filter(|_| payload.is::<Stop>()).unwrap_or_else(|| panic::resume_unwind(payload))
+    })
+}
+
 /// Runs `action` at the site of the last step. A mistake ends the trace.
-pub(crate) fn without_site<R>(action: impl FnOnce(&mut Tracer) -> Outcome<R>) -> R {
+pub fn without_site<R>(action: impl FnOnce(&mut Tracer) -> Outcome<R>) -> R {
     ACTIVE.with_borrow_mut(|active| active.as_mut()?.apply(action)).unwrap_or_else(|| stop())
 }
 

@@ -38,7 +38,7 @@ enum FrameKind {
 }
 
 /// How a block or loop ended.
-pub(crate) enum End {
+pub enum End {
     /// The host alone decided the way out, so there is no region, and the block's values are still visible.
     Dissolved,
     /// The results of its instruction.
@@ -48,7 +48,7 @@ pub(crate) enum End {
 }
 
 /// One arm of a device branch, and the types of its results if some thread finishes it.
-pub(crate) struct Arm(Box<Region>, Option<Vec<Scalar>>);
+pub struct Arm(Box<Region>, Option<Vec<Scalar>>);
 
 /// A mutable variable of the host.
 pub(super) struct HostVariable {

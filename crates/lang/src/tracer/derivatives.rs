@@ -16,13 +16,13 @@ use super::{
 };
 
 /// Code that is being traced as a function of these values.
-pub(crate) struct Open {
+pub struct Open {
     label: Label,
     pub params: Vec<Handle>,
 }
 
 /// A derivative that can be called, with the values that its function took from around it.
-pub(crate) struct Derived {
+pub struct Derived {
     id: FunctionId,
     results: Vec<Scalar>,
     captured: Values,

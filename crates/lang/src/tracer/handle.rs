@@ -37,7 +37,7 @@ pub(super) enum Kind {
 pub(super) const ANY_TRACE: u32 = 0;
 
 impl Handle {
-    pub(crate) const fn from_bits(ty: Scalar, bits: u64) -> Self {
+    pub const fn from_bits(ty: Scalar, bits: u64) -> Self {
         Self(Kind::Const { ty, bits })
     }
 
@@ -45,19 +45,19 @@ impl Handle {
         Constant::from_int(ty, value).into()
     }
 
-    pub(crate) fn ty(self) -> Scalar {
+    pub fn ty(self) -> Scalar {
         match self.0 {
             Kind::Const { ty, .. } | Kind::Leaf { ty, .. } => ty,
             Kind::Var { var, .. } => var.ty,
         }
     }
 
-    pub(crate) fn constant(self) -> Option<Constant> {
+    pub fn constant(self) -> Option<Constant> {
         if let Kind::Const { ty, bits } = self.0 { Some(Constant::from_bits(ty, bits)) } else { None }
     }
 
     /// Its place and its offset there, unless it is a value.
-    pub(crate) fn leaf(self) -> Option<(PlaceId, u32)> {
+    pub fn leaf(self) -> Option<(PlaceId, u32)> {
         if let Kind::Leaf { place, offset, .. } = self.0 { Some((place, offset)) } else { None }
     }
 

@@ -8,8 +8,8 @@ use std::{any::Any, ops, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use umbel_ir::{
-    AtomicOp, FaultKind, Index, InstKind, Layout, LocalId, Op, ParamId, Place, Root, Scalar, SharedId, Site, Table,
-    TableId, Value, Var, Variable,
+    AtomicOp, FaultKind, Index, InstKind, Layout, LocalId, Op, Param, ParamId, ParamKind, Place, Root, Scalar,
+    SharedId, Site, Table, TableId, Value, Var, Variable,
 };
 
 use super::{
@@ -23,7 +23,7 @@ const MAX_BYTES: u32 = 1 << 28;
 
 /// Names a variable or an element within its trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct PlaceId(u32);
+pub struct PlaceId(u32);
 
 /// A root, as the code that indexes it knows it.
 #[derive(Clone, Copy, Debug)]
@@ -85,8 +85,9 @@ impl Tracer {
         self.single(InstKind::Load(place), Scalar::U32)
     }
 
-    /// The leaves of a value parameter.
-    pub fn argument(&mut self, param: ParamId, layout: &Layout) -> Vec<Handle> {
+    /// Adds a value parameter, and gives its leaves.
+    pub fn argument(&mut self, name: &str, layout: &Layout) -> Vec<Handle> {
+        let param = self.kernel.add_param(Param::new(name, ParamKind::Value(layout.clone()), false));
         let memory = self.memory(Root::Argument(param));
         let place = self.record(memory, Place::fixed(memory.root, 0), layout.clone());
         self.leaves(place, 0, layout)

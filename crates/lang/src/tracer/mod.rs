@@ -18,35 +18,36 @@ use std::{any::Any, mem, sync::Arc};
 use rustc_hash::FxHashMap;
 use umbel_ir::{
     Exit, FaultKind, Function, FunctionId, Inst, InstKind, Kernel, Message, MessageId, Op, Operands, Param, ParamId,
-    ParamKind, Position, Scalar, Site, Value, Values, Var, Vars,
+    ParamKind, Position, Role, Scalar, Site, Value, Values, Var, Vars,
 };
 
-pub(crate) use active::{at_caller, run, try_with, with, without_site};
-pub(crate) use control::{Arm, End};
-pub(crate) use derivatives::Derived;
+pub(crate) use active::{at_caller, run, try_with, with};
+pub use active::{catch, is_tracing, pin, without_site};
+pub use control::{Arm, End};
+pub use derivatives::{Derived, Open};
 pub use handle::Handle;
 use handle::Kind;
 pub(crate) use handle::fingerprint;
 pub use memory::Memory;
-pub(crate) use memory::PlaceId;
-pub(crate) use range::Range;
+pub use memory::PlaceId;
+pub use range::Range;
 pub use views::{Permission, columns};
 
 /// The most instructions and host loop rounds in one trace. A callable counts each time that it is called.
 const MAX_STEPS: usize = 1_000_000;
 
 /// A result, or what the user did wrong at the current site.
-pub(crate) type Outcome<T> = Result<T, String>;
+pub type Outcome<T> = Result<T, String>;
 
 /// A host resource that a kernel captured.
 pub(crate) type Capture = Arc<dyn Any + Send + Sync>;
 
-pub(crate) struct Tracer {
+pub struct Tracer {
     /// Tells this trace's handles from those of every other.
     id: u32,
-    pub kernel: Kernel,
+    pub(crate) kernel: Kernel,
     /// The site of the instructions that follow.
-    pub site: Site,
+    pub(crate) site: Site,
     sites: FxHashMap<Position, Site>,
     /// The instructions of all open frames, outermost first.
     insts: Vec<Inst>,
@@ -222,16 +223,18 @@ impl Tracer {
     }
 
     /// The parameter that stands for a host resource.
-    pub fn capture(&mut self, resource: &Capture, kind: ParamKind) -> ParamId {
+    pub fn capture(&mut self, resource: &Capture, kind: ParamKind, role: Role) -> Memory {
         let key = (Arc::as_ptr(resource).addr(), kind.clone());
-        *self.captured_params.entry(key).or_insert_with(|| {
+        let param = *self.captured_params.entry(key).or_insert_with(|| {
             self.captured.push(resource.clone());
-            self.kernel.add_param(Param::new(format!("captured {}", self.captured.len()), kind, false))
-        })
+            self.kernel
+                .add_param(Param { role, ..Param::new(format!("captured {}", self.captured.len()), kind, false) })
+        });
+        self.resource(param)
     }
 
     /// Ends the trace. The entry takes `params` and returns `results`.
-    pub fn finish(&mut self, params: &[Handle], results: &[Handle]) -> Outcome<(Kernel, Vec<Capture>)> {
+    pub(crate) fn finish(&mut self, params: &[Handle], results: &[Handle]) -> Outcome<(Kernel, Vec<Capture>)> {
         self.check_closed()?;
         self.check_lent_places()?;
         let (params, results) = (self.values(params)?, self.values(results)?);

@@ -6,7 +6,7 @@ use super::{Handle, Outcome, Tracer};
 
 /// The integers that a `for` loop visits.
 #[derive(Clone, Copy)]
-pub(crate) enum Range {
+pub enum Range {
     /// `start..end`.
     Rising {
         start: Handle,
@@ -17,7 +17,7 @@ pub(crate) enum Range {
 
 /// `first + k * stride` in wrapping arithmetic, for `k` from 0 to `last`. A count would not fit a type's whole range.
 #[derive(Clone, Copy)]
-pub(crate) struct Progression {
+pub struct Progression {
     any: Handle,
     first: Handle,
     stride: Handle,

@@ -9,7 +9,7 @@ use umbel_ir::{Layout, Op};
 
 use super::{
     DeviceValue, Integer, IntoDevice, Lift, Matrix2, Matrix3, Matrix4, MatrixOperand, Number, Operand, Real, Scalar,
-    Value, Vector2, Vector3, Vector4, apply, build, leaves, load, matrix::entrywise, select,
+    Value, Vector2, Vector3, Vector4, apply, build, elimination, leaves, load, matrix::entrywise,
 };
 use crate::tracer::Handle;
 
@@ -155,84 +155,19 @@ impl<T: Number, const N: usize> Matrix<T, N, N> {
     }
 }
 
-/// Exchanges two lines from `start` on, in the threads where `exchange` holds.
-#[track_caller]
-fn exchange_if<T: Real>(exchange: Scalar<bool>, lines: &mut [Vec<Scalar<T>>], [a, b]: [usize; 2], start: usize) {
-    for at in start..lines[a].len() {
-        (lines[a][at], lines[b][at]) = select(exchange, (lines[b][at], lines[a][at]), (lines[a][at], lines[b][at]));
-    }
-}
-
-/// Brings to `step` the line whose next `entries` hold the greatest magnitude. Gives whether that took an odd number of
-/// exchanges.
-#[track_caller]
-fn raise_greatest<T: Real>(lines: &mut [Vec<Scalar<T>>], step: usize, entries: usize) -> Scalar<bool> {
-    let (mut greatest, mut is_odd) = (Scalar::<T>::ZERO, Scalar::<bool>::ZERO);
-    for line in step..lines.len() {
-        let mut size = lines[line][step].abs();
-        for entry in &lines[line][step + 1..step + entries] {
-            size = size.max(entry.abs());
-        }
-        if line > step {
-            let is_greater = size.cmpgt(greatest);
-            exchange_if(is_greater, lines, [step, line], step);
-            is_odd ^= is_greater;
-        }
-        greatest = greatest.max(size);
-    }
-    is_odd
-}
-
-/// Takes from each later line the multiple of line `step` that clears its entry there.
-#[track_caller]
-fn clear_below<T: Real>(lines: &mut [Vec<Scalar<T>>], step: usize) {
-    let (done, rest) = lines.split_at_mut(step + 1);
-    let pivot = &done[step];
-    for line in rest {
-        let factor = select(pivot[step].cmpeq(Scalar::<T>::ZERO), Scalar::<T>::ZERO, line[step] / pivot[step]);
-        for at in step + 1..line.len() {
-            line[at] -= factor * pivot[at];
-        }
-    }
-}
-
 impl<T: Real, const N: usize> Matrix<T, N, N> {
     /// The determinant, by elimination.
     #[track_caller]
     pub fn determinant(self) -> Scalar<T> {
-        let mut lines: Vec<_> = load(&self.columns, None).map(Vec::from).into();
-        let (mut product, mut is_odd) = (Scalar::<T>::ONE, Scalar::<bool>::ZERO);
-        for step in 0..N {
-            // With the greatest entry of all as the pivot, the derivative is right at a singular matrix too.
-            is_odd ^= raise_greatest(&mut lines, step, N - step);
-            lines = (0..N).map(|at| lines.iter().map(|line| line[at]).collect()).collect();
-            is_odd ^= raise_greatest(&mut lines, step, 1);
-            clear_below(&mut lines, step);
-            product *= lines[step][step];
-        }
-        select(is_odd, -product, product)
+        elimination::determinant(load(&self.columns, None).as_flattened())
     }
 
     /// The `x` for which `self * x` is `right`, by elimination with row exchanges. `right` is a column or a matrix. If
     /// `self` is singular, `x` is not finite.
     #[track_caller]
     pub fn solve<X: Columns<T, N>>(self, right: impl Lift<Expr = X>) -> X {
-        let mut x: Vec<Scalar<T>> = leaves(&load(&right.lift(), None)).into_iter().map(Scalar::new).collect();
-        let mut rows: Vec<_> = self.transpose().columns.map(Vec::from).into();
-        x.iter().enumerate().for_each(|(at, &entry)| rows[at % N].push(entry));
-        for step in 0..N {
-            raise_greatest(&mut rows, step, 1);
-            clear_below(&mut rows, step);
-        }
-        for (which, column) in x.chunks_mut(N.max(1)).enumerate() {
-            for (step, row) in rows.iter().enumerate().rev() {
-                let mut rest = row[N + which];
-                for later in step + 1..N {
-                    rest -= row[later] * column[later];
-                }
-                column[step] = rest / row[step];
-            }
-        }
+        let right = leaves(&load(&right.lift(), None)).into_iter().map(Scalar::new).collect();
+        let x = elimination::solve(load(&self.columns, None).as_flattened(), right);
         build(&x.iter().map(|entry| entry.0).collect::<Vec<_>>())
     }
 

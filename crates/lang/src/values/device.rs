@@ -68,13 +68,15 @@ impl<D, L: Lift<Expr = D>> IntoDevice<D> for L {
     }
 }
 
-pub(crate) fn leaves<D: DeviceValue>(value: &D) -> Vec<Handle> {
+/// A value's scalars, in its layout's order.
+pub fn leaves<D: DeviceValue>(value: &D) -> Vec<Handle> {
     let mut leaves = Vec::with_capacity(size_of::<D>() / size_of::<Handle>());
     value.visit_leaves(&mut |leaf| leaves.push(*leaf));
     leaves
 }
 
-pub(crate) fn build<D: DeviceValue>(mut leaves: &[Handle]) -> D {
+/// The value that has the first of these scalars. Panics if they are too few or of other types.
+pub fn build<D: DeviceValue>(mut leaves: &[Handle]) -> D {
     D::from_leaves(&mut leaves)
 }
 

@@ -5,6 +5,7 @@ mod bits;
 pub mod bytes;
 mod decompose;
 mod device;
+pub mod elimination;
 mod floats;
 pub(crate) mod formatting;
 mod geometry;
@@ -21,7 +22,8 @@ mod vector;
 
 pub use any_matrix::{Columns, Mat, Matrix};
 pub use device::{DeviceValue, Expr, IntoDevice, Lift};
-pub(crate) use device::{address_of, build, leaves, load};
+pub(crate) use device::{address_of, load};
+pub use device::{build, leaves};
 pub use host::{Atomic, Bits, Integer, Number, Primitive, Real, Signed, Value};
 pub use maths::{Mask, select};
 pub use matrix::{Matrix2, Matrix3, Matrix4, MatrixOperand};
