@@ -1,4 +1,16 @@
-//! The native part of the Python package.
+//! `umbel._native`, the thin layer under the Python package in `../umbel`. Each file adds its own names.
 
-#[pyo3::pymodule]
-mod _native {}
+mod errors;
+mod layout;
+mod table;
+mod trace;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    layout::register(module)?;
+    table::register(module)?;
+    trace::register(module)?;
+    Ok(())
+}

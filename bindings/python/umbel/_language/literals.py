@@ -1,0 +1,168 @@
+"""Which type an operation on numbers has.
+
+A literal takes the type of what it meets. So does a scalar that is *weak*: one that was computed only from literals,
+through slots that have met nothing else. Meeting another type settles those slots, and the body is traced again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._native import Handle, tracer
+from .tracing import active
+from .types import NAMED, Row, Value, describe, mismatch
+
+if TYPE_CHECKING:
+    from .numbers import Scalar
+
+_WIDENING = ("Bool", "Int", "UInt", "Long", "ULong", "Float", "Double")
+
+
+def as_number(value: object) -> bool | int | float | None:
+    """A host number as one of Python's own."""
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    return value if isinstance(value, int | float) else None
+
+
+def default_type(number: float) -> type[Scalar]:
+    """The type of a literal that meets nothing."""
+    if isinstance(number, bool | float):
+        return NAMED["Bool" if isinstance(number, bool) else "Float"]
+    fitting = (NAMED[name] for name in _WIDENING[1:5] if number in NAMED[name]._range)
+    return next(fitting, NAMED["ULong" if number > 0 else "Long"])
+
+
+def wider(*types: type[Scalar]) -> type[Scalar]:
+    """Of the types of weak values, the one that they all take."""
+    return max(types, key=lambda type_: _WIDENING.index(type_.__name__))
+
+
+def is_weak(value: Value) -> bool:
+    """Whether a scalar may still take another type."""
+    return bool(value._origins) and all(slot.is_weak for slot in value._origins)
+
+
+def refreshed(value: Value) -> Value:
+    """A scalar in the type that its slots have been given since it was made. This run will then be repeated."""
+    for slot in value._origins:
+        if slot.type is not type(value):
+            return slot.type._zero() if slot.type._count > 1 else cast(value, slot.type, value._origins)  # type: ignore[no-any-return]
+    return value
+
+
+def cast(value: Value, wanted: type[Any], origins: tuple[Any, ...] = ()) -> Any:
+    """Rust's `as` on each scalar."""
+    return wanted._of(tracer.convert("cast", value._leaves, wanted._scalar._code), origins)
+
+
+def constant(number: float, wanted: type[Scalar]) -> Handle:
+    """A literal as a type."""
+    if wanted._is_float:
+        return Handle.from_float(wanted._code, float(number))
+    if isinstance(number, float) or (wanted._code == "bool" and not isinstance(number, bool)):
+        raise mismatch(wanted, number)
+    if int(number) not in wanted._range:
+        raise OverflowError(f"{number} does not fit a `{wanted.__name__}`")
+    return Handle.from_int(wanted._code, number)
+
+
+def to_scalar(value: Any, wanted: type[Scalar], *, is_firm: bool = True) -> Scalar:
+    """A literal or a scalar as a scalar type. Unless `is_firm`, a weak value stays weak."""
+    if (number := as_number(value)) is not None:
+        return wanted._of([constant(number, wanted)])
+    if not isinstance(value, Value) or type(value := refreshed(value)) is not value._scalar:
+        raise mismatch(wanted, value)
+    given = value._scalar
+    assert given is not None
+    if given._code == "bool" or (wanted._is_float and not given._is_float):
+        pass
+    elif is_weak(value) and given._is_float == wanted._is_float and wanted._code != "bool":
+        for slot in value._origins:
+            slot.settle(wanted, is_weak=not is_firm)
+    elif given is not wanted:
+        raise mismatch(wanted, value)
+    return wanted._of(value._leaves) if given is wanted else cast(value, wanted)  # type: ignore[no-any-return]
+
+
+class Unified(NamedTuple):
+    """The operands of an operation, in one type."""
+
+    operands: list[Sequence[Handle]]
+    scalar: type[Scalar]
+    length: int
+    origins: tuple[Any, ...]
+
+    def result(self, leaves: Sequence[Handle], scalar: type[Scalar] | None = None) -> Any:
+        """The scalar or vector of these, in the operands' type or another."""
+        name = (scalar or self.scalar).__name__
+        return NAMED[name if self.length == 1 else f"{name}{self.length}"]._of(leaves, () if scalar else self.origins)
+
+
+def _components(operand: Any) -> list[Any]:
+    if isinstance(operand, Value):
+        if operand._scalar is not None and (not isinstance(operand, Row) or operand._element is operand._scalar):
+            return list(operand) if isinstance(operand, Row) else [refreshed(operand)]
+    elif (number := as_number(operand)) is not None:
+        return [number]
+    elif isinstance(operand, tuple | list | np.ndarray):
+        parts = [part for element in operand for part in _components(element)]
+        if len(parts) == len(operand):
+            return parts
+    raise TypeError(f"this needs a scalar or a vector, not {describe(operand)}")
+
+
+def unify(operands: Sequence[Any], needs: str = "Numbers") -> Unified:
+    """Brings scalars, vectors, literals and tuples of these to one type. `needs` is as the table of operations says."""
+    first = type(operands[0])
+    if all(type(operand) is first and isinstance(operand, Value) and not operand._origins for operand in operands):
+        scalar = first._scalar
+        if scalar is first and (first._is_float or needs != "Floats") and first._code != "bool":
+            return Unified([operand._leaves for operand in operands], first, 1, ())
+    parts = [_components(operand) for operand in operands]
+    lengths = {len(components) for components in parts} - {1}
+    if len(lengths) > 1 or not lengths <= {2, 3, 4}:
+        raise TypeError("cannot combine " + " with ".join(describe(operand) for operand in operands))
+    length, scalars = lengths.pop() if lengths else 1, [part for components in parts for part in components]
+
+    firm = {type(part) for part in scalars if isinstance(part, Value) and not is_weak(part)}
+    weak = [part for part in scalars if isinstance(part, Value) and is_weak(part)]
+    loose = [type(part) for part in weak] + [default_type(part) for part in scalars if not isinstance(part, Value)]
+    is_float = needs == "Floats" or any(type_._is_float for type_ in (*firm, *loose))
+    deciding = {type_ for type_ in firm if type_._is_float == is_float and type_._code != "bool"}
+    if len(deciding) > 1:
+        a, b = sorted(type_.__name__ for type_ in deciding)[:2]
+        raise TypeError(f"cannot combine a `{a}` with a `{b}`; convert one of them, as with `{a}(x)`")
+    origins: tuple[Any, ...] = ()
+    if deciding:
+        scalar = deciding.pop()
+    else:
+        is_wide = is_float and any(type_._layout.size == 8 for type_ in firm)
+        least = "Double" if is_wide else "Float" if is_float else "Int" if needs == "Numbers" else "Bool"
+        scalar = wider(NAMED[least], *loose)
+        if length == 1 and scalar._code != "bool" and active() is not None:
+            origins = tuple({slot: 0 for part in weak if part._is_float == is_float for slot in part._origins})
+            if not origins:
+                from .slots import slot_here
+
+                slot = slot_here()
+                slot.settle(scalar, is_weak=True)
+                scalar, origins = slot.type, (slot,)
+                slot.mark_used()
+                if scalar._count > 1 or scalar._is_float != is_float:
+                    scalar, origins = wider(NAMED[least], *loose), ()
+    is_firm = not origins
+    leaves = [[to_scalar(part, scalar, is_firm=is_firm)._leaves[0] for part in components] for components in parts]
+    return Unified(list(leaves), scalar, length, origins)
+
+
+def apply(op: str, operands: Sequence[Any], what: str | None = None) -> Any:
+    """One of the IR's operations on each component. `what` is the user's name for it."""
+    needs = tracer.operands_of(op)
+    unified = unify(operands, "Numbers" if needs == "Integers" else needs)
+    if unified.scalar._is_float and needs in ("Integers", "Bits"):
+        raise TypeError(f"`{what or op}` needs integers, not a `{unified.scalar.__name__}`")
+    return unified.result(tracer.apply(op, unified.operands), NAMED["Bool"] if needs == "Compare" else None)

@@ -1,0 +1,151 @@
+"""The type of something that several values flow into: a variable, a branch's or function's result, or a counter."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._native import Handle
+from .literals import as_number, default_type, is_weak, refreshed, to_scalar, wider
+from .structs import Tuple, tuple_type
+from .tracing import Hints, Trace, current, locate
+from .types import FixedArray, Value, array_type, as_type, coerce, describe
+
+
+def is_liftable(value: object) -> bool:
+    """Whether a device can hold it."""
+    if isinstance(value, tuple | list):
+        return all(map(is_liftable, value)) and (isinstance(value, tuple) or bool(value))
+    return isinstance(value, Value | np.ndarray) or as_number(value) is not None
+
+
+class Slot:
+    """It lasts from one run of the body to the next."""
+
+    def __init__(self) -> None:
+        self._type: Any = None
+        self.is_weak = False
+        self.began_weak = False
+        self.settled_at = 0
+        """The line that gave a literal its type."""
+        self.parts: list[Slot] = []
+        """Those of a tuple's members, or the one of a list's elements."""
+        self.length: int | None = None
+        self.loop: Hints | None = None
+        """For the counter of a loop that the host could unroll, the loop."""
+        self._used_by: Trace | None = None
+
+    @property
+    def type(self) -> Any:
+        """All that is known of it so far."""
+        if self.length is not None:
+            return array_type(self.parts[0].type, self.length)
+        return tuple_type(tuple(part.type for part in self.parts)) if self._type is Tuple else self._type
+
+    def mark_used(self) -> None:
+        """Says that code has been traced with the present type."""
+        self._used_by = current()
+        for part in self.parts:
+            part.mark_used()
+
+    def settle(self, type_: Any, *, is_weak: bool) -> None:
+        """Lets a slot that holds literals take a type."""
+        if self._type is None:
+            self._type, self.is_weak, self.began_weak = type_, is_weak, is_weak
+            return
+        becomes_float = self.began_weak and self._type._scalar._is_float < type_._scalar._is_float
+        if not (self.is_weak or becomes_float) or self._type._scalar._is_float > type_._scalar._is_float:
+            return
+        new = wider(self._type, type_) if is_weak and self.is_weak else type_
+        if new is not self._type:
+            self.settled_at = locate()[1]
+            current().must_repeat |= self._used_by is current()
+        self._type, self.is_weak = new, is_weak
+
+    def learn(self, value: Any) -> None:
+        """Takes note of a value that will flow in, and traces nothing."""
+        if isinstance(value, np.ndarray) and value.ndim > 0:
+            self._type = self._type or as_type(np.dtype((value.dtype, value.shape)))
+        elif isinstance(value, tuple | Tuple) and self._type in (None, Tuple):
+            if self._type is None:
+                self._type, self.parts = Tuple, [Slot() for _ in value]
+            for part, member in zip(self.parts, value, strict=False):
+                part.learn(member)
+        elif isinstance(value, list | FixedArray) and len(value) > 0 and self._type in (None, FixedArray):
+            if self._type is None:
+                self._type, self.parts, self.length = FixedArray, [Slot()], len(value)
+            for element in value:
+                self.parts[0].learn(element)
+        elif (number := as_number(value)) is not None:
+            self._meet(default_type(number), is_weak=not isinstance(number, bool))
+        elif isinstance(value, Value):
+            newest = (slot.type for slot in value._origins if slot.type is not type(value))
+            self._meet(next(newest, type(value)), is_weak=is_weak(value))
+        elif self._type is None or not isinstance(value, tuple | list):
+            raise TypeError(f"{describe(value)} is a host object, so a device cannot choose or change it")
+
+    def _meet(self, type_: Any, *, is_weak: bool) -> None:
+        is_number = type_._scalar is not None and type_._scalar._code != "bool" and hasattr(type_, "lerp")
+        if self._type is None or (self.began_weak and is_number):
+            self.settle(type_, is_weak=is_weak)
+
+    def fit(self, value: Any) -> Value:
+        """A value in the slot's type."""
+        self.learn(value)
+        self.mark_used()
+        return self._conform(value)
+
+    def _conform(self, value: Any) -> Value:
+        type_ = self.type
+        if self.parts and isinstance(value, tuple | list) and len(value) == (self.length or len(self.parts)):
+            members = zip(self.parts * (self.length or 1), value, strict=True)
+            return type_._of([leaf for part, member in members for leaf in part._conform(member)._leaves])  # type: ignore[no-any-return]
+        try:
+            if self.is_weak:
+                return to_scalar(value, type_, is_firm=False)
+            return coerce(refreshed(value) if isinstance(value, Value) else value, type_)  # type: ignore[no-any-return]
+        except OverflowError as error:
+            if not self.settled_at:
+                raise
+            raise OverflowError(f"{error}, the type that it meets on line {self.settled_at}") from None
+
+    def give(self, type_: type[Value], leaves: Sequence[Handle]) -> Any:
+        """What Python sees of these scalars, which were traced when the slot had `type_`."""
+        if type_ is not self.type:
+            return self.stand_in()
+        if self._type is not Tuple:
+            return type_._of(leaves, (self,) if self.began_weak and type_._count == 1 else ())
+        members = zip(self.parts, type_._fields.values(), strict=True)
+        return tuple(part.give(at.type, leaves[at.first : at.first + at.type._count]) for part, at in members)
+
+    def stand_in(self) -> Any:
+        """A value of its type, for a run that will be repeated."""
+        current().must_repeat = True
+        return self.give(self.type, self.type._zero()._leaves)
+
+
+def slot_of(hints: Hints) -> Slot:
+    """The slot of a branch, loop or function."""
+    hints.slot = hints.slot or Slot()
+    return hints.slot
+
+
+def slot_here() -> Slot:
+    """The slot of what the user's line is about to compute."""
+    return slot_of(current().scope.next_hints())
+
+
+def lift(value: Any) -> Value:
+    """A host value as a device one, whose literals have their default types."""
+    if isinstance(value, Value):
+        return refreshed(value)
+    slot = Slot()
+    slot.learn(value)
+    return slot._conform(value)
+
+
+def lower(value: Value) -> Any:
+    """What Python sees of a value: a tuple is its own."""
+    return tuple(map(lower, value)) if isinstance(value, Tuple) else value
