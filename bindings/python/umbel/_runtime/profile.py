@@ -1,0 +1,65 @@
+"""The device's time for each command."""
+
+from __future__ import annotations
+
+import os
+from types import TracebackType
+from typing import NamedTuple
+
+from .. import _native
+from .._errors import Position
+
+
+class KernelTime(NamedTuple):
+    """All the runs of a kernel, or all the transfers of a kind. Times are in seconds."""
+
+    name: str
+    position: Position | None
+    calls: int
+    total: float
+    shortest: float
+    longest: float
+
+
+class Profile:
+    """The times of the commands that a `Profiler` saw. It prints as a table."""
+
+    def __init__(self, raw: _native.Profile) -> None:
+        self._raw = raw
+
+    def kernels(self) -> list[KernelTime]:
+        """The rows of the table, longest total first."""
+        return [KernelTime(name, at and Position(*at), *times) for name, at, *times in self._raw.kernels()]
+
+    def to_trace(self) -> str:
+        """JSON in the Trace Event Format, for ui.perfetto.dev."""
+        return self._raw.to_trace()
+
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """Writes the trace to a file, which is replaced whole or not at all."""
+        self._raw.save_trace(path)
+
+    def __repr__(self) -> str:
+        return str(self._raw)
+
+
+class Profiler:
+    """Times the commands of all a device's streams until it is finished, or until the end of its `with` block."""
+
+    def __init__(self, raw: _native.Profiler) -> None:
+        self._raw = raw
+        self._profile: Profile | None = None
+
+    def finish(self) -> Profile:
+        """Waits for all streams, and gives the times. A later call gives the same."""
+        self._profile = self._profile or Profile(self._raw.finish())
+        return self._profile
+
+    def __enter__(self) -> Profiler:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:
+        if kind is None:
+            self.finish()
+        else:
+            self._raw.stop()
