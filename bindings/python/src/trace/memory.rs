@@ -31,6 +31,11 @@ impl Place {
 
 #[pymethods]
 impl Place {
+    #[getter]
+    fn offset(&self) -> u32 {
+        self.1
+    }
+
     fn part(&self, offset: u32) -> Self {
         Self(self.0, self.1 + offset)
     }

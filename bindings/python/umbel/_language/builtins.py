@@ -137,20 +137,23 @@ def call(name: str, *arguments: Any, returns: Any = None) -> Any:
     return _result(result, _native.call_row(name, best[1], native), returns, origins)
 
 
+def scalars_of(type_: type[Value]) -> list[tuple[int, Any]]:
+    """The offset and the type of each scalar."""
+
+    def within(layout: Layout, start: int) -> list[tuple[int, Any]]:
+        if (array := layout.as_array()) is not None:
+            parts = [(at * array[0].size, array[0]) for at in range(array[1])]
+        elif (fields := layout.as_structure()) is not None:
+            parts = fields
+        else:
+            return [(start, type_of(layout))]
+        return [scalar for offset, part in parts for scalar in within(part, start + offset)]
+
+    return within(type_._layout, 0)
+
+
 def each_scalar(name: str, value: Value, *arguments: Any) -> Any:
     """Calls a function of a scalar on each scalar of a value."""
-    scalars: list[type[Value]] = []
-
-    def collect(type_: Any) -> None:
-        if type_._scalar is not None:
-            scalars.extend([type_._scalar] * type_._count)
-        elif issubclass(type_, Row):
-            for _ in range(type_._len):
-                collect(type_._element)
-        else:
-            for at in type_._fields.values():
-                collect(at.type)
-
-    collect(type(value))
-    parts = (call(name, scalar._of([leaf]), *arguments) for scalar, leaf in zip(scalars, value._leaves, strict=True))
+    scalars = zip(scalars_of(type(value)), value._leaves, strict=True)
+    parts = (call(name, scalar._of([leaf]), *arguments) for (_, scalar), leaf in scalars)
     return lower(value._of([part._leaves[0] for part in parts], value._origins))

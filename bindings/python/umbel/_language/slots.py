@@ -18,7 +18,7 @@ def is_liftable(value: object) -> bool:
     """Whether a device can hold it."""
     if isinstance(value, tuple | list):
         return all(map(is_liftable, value)) and (isinstance(value, tuple) or bool(value))
-    return isinstance(value, Value | np.ndarray) or as_number(value) is not None
+    return isinstance(value, Value | np.ndarray) or hasattr(value, "fields_of") or as_number(value) is not None
 
 
 class Slot:
@@ -80,6 +80,8 @@ class Slot:
                 self.parts[0].learn(element)
         elif (number := as_number(value)) is not None:
             self._meet(default_type(number), is_weak=not isinstance(number, bool))
+        elif hasattr(value, "fields_of"):
+            self._meet(value.enum, is_weak=False)
         elif isinstance(value, Value):
             newest = (slot.type for slot in value._origins if slot.type is not type(value))
             self._meet(next(newest, type(value)), is_weak=is_weak(value))

@@ -77,8 +77,11 @@ class Scope:
         self.is_open = True
         self.is_loop = False
         self.can_unroll = False
+        self.ends_after_a_round = False
         self.changes_host = False
         self.label = 0
+        self.returns: Any = None
+        """For a call, its function's return annotation."""
         self.counts: dict[Site, int] = {}
         self.hidden: dict[Key, Binding | None] = {}
         """What each name that it binds stood for outside it."""
