@@ -46,7 +46,9 @@ def _cost(wanted: type[Value], value: Any) -> int | None:
     if isinstance(value, Value) and value._layout == wanted._layout:
         return 0
     if issubclass(wanted, Row | Struct) and isinstance(value, tuple | list | np.ndarray | Row):
-        parts = [wanted._element] * wanted._len if issubclass(wanted, Row) else [at.type for at in wanted._fields.values()]
+        parts = (
+            [wanted._element] * wanted._len if issubclass(wanted, Row) else [at.type for at in wanted._fields.values()]
+        )
         return _total(map(_cost, parts, value)) if len(parts) == len(value) else None
     if issubclass(wanted, Row):
         inner = _cost(wanted._element, value) if wanted._element is wanted._scalar else None
@@ -118,7 +120,9 @@ def call(name: str, *arguments: Any, returns: Any = None) -> Any:
     best: tuple[int, int] | None = None
     rows = _signatures(name)
     for row, (parameters, _) in enumerate(rows):
-        if len(parameters) == len(arguments) and (not arguments or _cost_of_shape(parameters[0], arguments[0]) is not None):
+        if len(parameters) == len(arguments) and (
+            not arguments or _cost_of_shape(parameters[0], arguments[0]) is not None
+        ):
             cost = _total(map(_cost_of_shape, parameters, arguments))
             if cost is not None and (best is None or cost < best[0]):
                 best = cost, row
@@ -131,7 +135,11 @@ def call(name: str, *arguments: Any, returns: Any = None) -> Any:
         raise TypeError(f"`{name}` cannot take {given or 'no arguments'}{usual if takes else ''}")
     parameters, result = rows[best[1]]
     devices = [value for value in arguments if isinstance(value, Value)]
-    weak = type(devices[0]) if devices and all(is_weak(value) and type(value) is type(devices[0]) for value in devices) else None
+    weak = (
+        type(devices[0])
+        if devices and all(is_weak(value) and type(value) is type(devices[0]) for value in devices)
+        else None
+    )
     origins = tuple({slot: 0 for value in devices for slot in value._origins}) if weak else ()
     native = [_argument(shape, value, weak) for shape, value in zip(parameters, arguments, strict=True)]
     return _result(result, _native.call_row(name, best[1], native), returns, origins)

@@ -122,10 +122,14 @@ class Callable:
         if not self._is_inline:
             values: list[Value] = []
             _map_values(lambda value: values.append(value) or value, result)  # type: ignore[func-returns-value]
-            leaves = tracer.exit(scope.label, None if is_inline else [leaf for value in values for leaf in value._leaves])
+            leaves = tracer.exit(
+                scope.label, None if is_inline else [leaf for value in values for leaf in value._leaves]
+            )
             if leaves is not None:
                 rest = iter(leaves)
-                result = _map_values(lambda value: value._of([next(rest) for _ in value._leaves], value._origins), result)
+                result = _map_values(
+                    lambda value: value._of([next(rest) for _ in value._leaves], value._origins), result
+                )
         close_scope(scope, is_dissolved=is_inline)
         return result
 

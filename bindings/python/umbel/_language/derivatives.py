@@ -30,7 +30,9 @@ def _point(x: Any) -> Value:
     return lift(floats(x))
 
 
-def _isolated(like: Sequence[Handle], body: Callable[[list[Handle]], Value], finish: Callable[[Any, Value], Any]) -> Any:
+def _isolated(
+    like: Sequence[Handle], body: Callable[[list[Handle]], Value], finish: Callable[[Any, Value], Any]
+) -> Any:
     """Traces a function of its own, whose values are out of sight afterwards."""
     scope = open_scope(current().scope.next_hints(), is_device=True)
     function, parameters = tracer.open_function(like)
@@ -105,7 +107,9 @@ def _with_rule(f: Function, rule: Callable[[Any, Any, Any], Any], x: Any, *, is_
 
     def body(parameters: list[Handle]) -> Value:
         rest = iter(parameters)
-        return coerce(rule(*(lower(like._of([next(rest) for _ in like._leaves])) for like in (point, y, vector))), type(carried))
+        return coerce(
+            rule(*(lower(like._of([next(rest) for _ in like._leaves])) for like in (point, y, vector))), type(carried)
+        )
 
     def finish(function: Any, result: Value) -> Any:
         return lower(y._of(tracer.attach(function, result._leaves, is_forward, point._leaves, y._leaves)))

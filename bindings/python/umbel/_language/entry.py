@@ -35,7 +35,11 @@ def users_part(traceback: TracebackType | None) -> TracebackType | None:
         code = traceback.tb_frame.f_code
         if not is_own(code) and code.co_filename != contextlib.__file__:
             outer = kept[-1].tb_frame.f_code if kept else None
-            is_body = outer and "__umbel__" in outer.co_freevars and (outer.co_name, outer.co_filename) == (code.co_name, code.co_filename)
+            is_body = (
+                outer
+                and "__umbel__" in outer.co_freevars
+                and (outer.co_name, outer.co_filename) == (code.co_name, code.co_filename)
+            )
             kept[len(kept) - bool(is_body) :] = [traceback]
         traceback = traceback.tb_next
     for entry in reversed(kept):
@@ -78,7 +82,9 @@ def _trace(name: str, definition: Site, body: Callable[[], Any], options: Option
         except Leaving:
             tracer.resume()
 
-    recording: Recording = in_runs(definition, lambda run: tracer.record(name, definition, tuple(options), lambda: run(to_the_end)))
+    recording: Recording = in_runs(
+        definition, lambda run: tracer.record(name, definition, tuple(options), lambda: run(to_the_end))
+    )
     return recording
 
 

@@ -49,7 +49,9 @@ class Enum(Value):
         for done in range(0, value._layout.size, size):
             part = (bits >> 8 * done if done else bits).cast(self._word)
             at = (offset + done) // size
-            leaves[at] = (self._word._of([leaves[at]]) | (part << 8 * (offset % size) if offset % size else part))._leaves[0]
+            leaves[at] = (
+                self._word._of([leaves[at]]) | (part << 8 * (offset % size) if offset % size else part)
+            )._leaves[0]
         return self._of(leaves)
 
     def tag(self) -> Any:

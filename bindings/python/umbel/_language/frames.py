@@ -94,7 +94,9 @@ class Frame:
             if key in binding.unset_in.fresh:
                 binding.unset_in.fresh.remove(key)
                 current().must_repeat = True
-            raise UnboundLocalError(f"`{name}` has no value here in some threads; give it one before the branch or loop")
+            raise UnboundLocalError(
+                f"`{name}` has no value here in some threads; give it one before the branch or loop"
+            )
         value = binding.value
         if binding.is_fixed:
             return value
@@ -221,7 +223,11 @@ def restore(scope: Scope) -> None:
 
 
 def _is_host(value: object) -> bool:
-    return all(map(_is_host, value)) if isinstance(value, tuple | list) else not isinstance(value, Value | Place | Conflict)
+    return (
+        all(map(_is_host, value))
+        if isinstance(value, tuple | list)
+        else not isinstance(value, Value | Place | Conflict)
+    )
 
 
 def close_scope(scope: Scope, *, is_dissolved: bool) -> None:
@@ -241,7 +247,12 @@ def close_scope(scope: Scope, *, is_dissolved: bool) -> None:
         if old is not None and old.is_fixed:
             is_set = all(binding is not None and binding.unset_in is None for binding in ends)
             bind(key, replace(old, unset_in=None if is_set else old.unset_in or scope.hints))
-        elif is_dissolved or all(binding and first and binding.value is first.value for binding in seen) and first and _is_host(first.value):
+        elif (
+            is_dissolved
+            or all(binding and first and binding.value is first.value for binding in seen)
+            and first
+            and _is_host(first.value)
+        ):
             bind(key, first and replace(first, scope=trace.scope, is_fixed=False))
         elif values := [binding.value for binding in seen if binding is not None]:
             bind(key, Binding(Conflict(scope.hints, values, keeps_old=old in seen), trace.scope))

@@ -25,7 +25,9 @@ def as_number(value: object) -> bool | int | float | None:
     """A host number as one of Python's own."""
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
-    return value if isinstance(value, int | float) else None
+    if isinstance(value, bool | float):
+        return value
+    return int(value) if isinstance(value, int) else None
 
 
 def default_type(number: float) -> type[Scalar]:

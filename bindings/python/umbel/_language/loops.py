@@ -166,7 +166,9 @@ def _unrolled(frame: Frame, hints: Hints, outer: Scope | None, rounds: Callable[
     close(loop)
 
 
-def _device_loop(frame: Frame, names: tuple[str, ...], hints: Hints, outer: Scope | None, body: Callable[[Scope], None]) -> None:
+def _device_loop(
+    frame: Frame, names: tuple[str, ...], hints: Hints, outer: Scope | None, body: Callable[[Scope], None]
+) -> None:
     loop = _open_block(hints, is_device=True)
     loop.is_loop, loop.assigned = True, frozenset((frame.hints, name) for name in names)
     with _exits(frame, outer or loop, loop):
@@ -185,7 +187,9 @@ def _go_on_if(condition: Any, loop: Scope) -> None:
     branch(condition, lambda: None, lambda: leave(loop))
 
 
-def for_loop(frame: Frame, names: tuple[str, ...], items: Any, body: Callable[[Any], None], otherwise: Body | None) -> None:
+def for_loop(
+    frame: Frame, names: tuple[str, ...], items: Any, body: Callable[[Any], None], otherwise: Body | None
+) -> None:
     """A `for` statement. `names` are those that its body assigns."""
     if isinstance(items, range):
         items = Range(items.start, items.stop, items.step)

@@ -146,7 +146,9 @@ class Matrix(Entrywise, Row[Any]):
     @classmethod
     def from_mat3(cls: type[M], matrix: Any) -> M:
         """For 2 by 2, the upper left corner. For 4 by 4, the identity with this as that corner."""
-        return coerce(call("Matrix4.from_mat3" if cls._len == 4 else "from_mat3", coerce(matrix, cls._sized(3, 3))), cls)
+        return coerce(
+            call("Matrix4.from_mat3" if cls._len == 4 else "from_mat3", coerce(matrix, cls._sized(3, 3))), cls
+        )
 
     @classmethod
     def from_mat4(cls: type[M], matrix: Any) -> M:

@@ -26,6 +26,7 @@ class Resource:
     _views: ClassVar[dict[tuple[str, int], type[Resource]]] = {}
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if hasattr(cls, "_kind") and hasattr(cls, "_rank"):
             Resource._views[cls._kind, cls._rank] = cls
 

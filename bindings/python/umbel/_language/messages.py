@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from .numbers import Scalar
 
 _MARK = re.compile("<device\u2063 \\w+ #(\\d+)>")
-_SPEC = re.compile(r"(?P<padding>.?[<>^])?(?P<sign>\+?)(?P<flags>#?0?\d*)(?P<precision>\.\d+)?(?P<style>[bdeEfoxX]?)", re.S)
+_SPEC = re.compile(
+    r"(?P<padding>.?[<>^])?(?P<sign>\+?)(?P<flags>#?0?\d*)(?P<precision>\.\d+)?(?P<style>[bdeEfoxX]?)", re.S
+)
 
 
 def mark(name: str, spelling: str, values: list[Handle]) -> str:
@@ -62,7 +64,9 @@ def has_holes(text: str) -> bool:
     return _MARK.search(text) is not None
 
 
-def device_print(*values: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False) -> None:
+def device_print(
+    *values: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False
+) -> None:
     """`print`, in each thread that comes here."""
     if file not in (None, sys.stdout, sys.stderr):
         raise ValueError("a kernel prints only to `sys.stdout` or `sys.stderr`")

@@ -48,7 +48,11 @@ def _operator(function: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any],
     """An operator and its reflection. A matrix or a quaternion on the right knows its own products."""
 
     def forward(self: Any, other: Any) -> Any:
-        return NotImplemented if isinstance(other, Value) and not isinstance(other, Componentwise) else function(self, other)
+        return (
+            NotImplemented
+            if isinstance(other, Value) and not isinstance(other, Componentwise)
+            else function(self, other)
+        )
 
     return forward, lambda self, other: function(other, self)
 

@@ -139,7 +139,9 @@ class Vector(Componentwise, Row[S]):
 
     @classmethod
     def _convert(cls, value: Any) -> Any:
-        return cls.splat(value) if isinstance(value, Scalar) or as_number(value) is not None else super()._convert(value)
+        return (
+            cls.splat(value) if isinstance(value, Scalar) or as_number(value) is not None else super()._convert(value)
+        )
 
     @classmethod
     def _swizzle(cls, name: str) -> list[Field] | None:

@@ -45,7 +45,9 @@ def parameter_of(name: str, annotation: Any) -> Parameter:
     if kind in ("bindless", "bytes", "accel"):
         return Parameter(name, kind, NAMED["UInt"], is_mut=is_mut)
     if not arguments or not hasattr(family, "_rank") and kind in ("array", "image"):
-        example = {"array": "Array2[Float]", "image": "Image2d[Float4]", "soa": "Soa[Float3]"}.get(kind, "Buffer[Float]")
+        example = {"array": "Array2[Float]", "image": "Image2d[Float4]", "soa": "Soa[Float3]"}.get(
+            kind, "Buffer[Float]"
+        )
         raise TypeError(f"`{family.__name__}` is not a whole type; write it like `{example}`")
     element = as_type(arguments[0])
     if kind == "image":
@@ -56,7 +58,9 @@ def parameter_of(name: str, annotation: Any) -> Parameter:
 def check_texel(texel: Any) -> None:
     """Refuses a type that a pixel cannot be read as."""
     if texel.__name__.rstrip("234") not in ("Float", "UInt", "Int") or NAMED.get(texel.__name__) is not texel:
-        raise TypeError(f"a pixel cannot be read as `{texel.__name__}`; use `Float`, `UInt` or `Int`, or a vector of them")
+        raise TypeError(
+            f"a pixel cannot be read as `{texel.__name__}`; use `Float`, `UInt` or `Int`, or a vector of them"
+        )
 
 
 def parameters_of(function: Any, skip_self: bool) -> list[Parameter]:

@@ -74,7 +74,9 @@ def _parameters(arguments: ast.arguments) -> list[ast.arg]:
 
 
 def _takes(*names: str) -> ast.arguments:
-    return ast.arguments(posonlyargs=[], args=[ast.arg(name) for name in names], kwonlyargs=[], kw_defaults=[], defaults=[])
+    return ast.arguments(
+        posonlyargs=[], args=[ast.arg(name) for name in names], kwonlyargs=[], kw_defaults=[], defaults=[]
+    )
 
 
 def _expression(value: Any) -> ast.expr:
@@ -116,7 +118,12 @@ def place_at(node: ast.AST, like: Any) -> None:
         if hasattr(node, "lineno"):
             return
         is_one_line = like.end_lineno == like.lineno
-        position = like.lineno, like.lineno, like.col_offset, like.end_col_offset if is_one_line else like.col_offset + 1
+        position = (
+            like.lineno,
+            like.lineno,
+            like.col_offset,
+            like.end_col_offset if is_one_line else like.col_offset + 1,
+        )
         for field, number in zip(("lineno", "end_lineno", "col_offset", "end_col_offset"), position, strict=True):
             setattr(node, field, number)
     for child in ast.iter_child_nodes(node):
@@ -217,7 +224,13 @@ class Rewriter(ast.NodeTransformer):
         root = node
         while isinstance(root, ast.Attribute | ast.Subscript):
             is_attribute = isinstance(root, ast.Attribute)
-            steps.insert(0, (is_attribute, self.attribute(root.attr) if isinstance(root, ast.Attribute) else self.visit(root.slice)))
+            steps.insert(
+                0,
+                (
+                    is_attribute,
+                    self.attribute(root.attr) if isinstance(root, ast.Attribute) else self.visit(root.slice),
+                ),
+            )
             root = root.value
         scope = self.scope_of(root.id) if isinstance(root, ast.Name) else None
         if isinstance(root, ast.Name) and scope and scope.frame:
@@ -246,7 +259,10 @@ class Rewriter(ast.NodeTransformer):
             first = next(scope.first_parameter for scope in self.scopes if scope.frame)
             return ast.Call(node.func, [_name("__class__"), self.visit_Name(_name(first or "self"))], [])
         listed = [("*", part.value) if isinstance(part, ast.Starred) else (None, part) for part in node.args]
-        arguments = [(key, _later(self.operand(part))) for key, part in listed + [(k.arg or "**", k.value) for k in node.keywords]]
+        arguments = [
+            (key, _later(self.operand(part)))
+            for key, part in listed + [(k.arg or "**", k.value) for k in node.keywords]
+        ]
         if isinstance(node.func, ast.Attribute):
             return _syntax("call_method", self.operand(node.func.value), self.attribute(node.func.attr), *arguments)
         return _syntax("call", self.visit(node.func), *arguments)
@@ -268,14 +284,22 @@ class Rewriter(ast.NodeTransformer):
         return self.join(node, [self.visit(value) for value in node.values])
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        return _syntax("negate", self.condition(node.operand)) if isinstance(node.op, ast.Not) else self.generic_visit(node)
+        return (
+            _syntax("negate", self.condition(node.operand))
+            if isinstance(node.op, ast.Not)
+            else self.generic_visit(node)
+        )
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        rest = ((type(op).__name__, _later(self.visit(right))) for op, right in zip(node.ops, node.comparators, strict=True))
+        rest = (
+            (type(op).__name__, _later(self.visit(right))) for op, right in zip(node.ops, node.comparators, strict=True)
+        )
         return _syntax("compare", self.visit(node.left), *rest)
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
-        return _syntax("choose", self.condition(node.test), _later(self.visit(node.body)), _later(self.visit(node.orelse)))
+        return _syntax(
+            "choose", self.condition(node.test), _later(self.visit(node.body)), _later(self.visit(node.orelse))
+        )
 
     def frame_of(self, target: ast.Name) -> ast.Name:
         scope = self.scope_of(target.id)
@@ -306,19 +330,29 @@ class Rewriter(ast.NodeTransformer):
     def visit_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
         if node.value is None:
             return [ast.Pass()]
-        return self.assign(node.target, _syntax("declared", _later(self.visit(node.annotation)), self.visit(node.value)))
+        return self.assign(
+            node.target, _syntax("declared", _later(self.visit(node.annotation)), self.visit(node.value))
+        )
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        return ast.Expr(_call(self.chain(node.target), "update", _OPERATORS[type(node.op)], _later(self.visit(node.value))))
+        return ast.Expr(
+            _call(self.chain(node.target), "update", _OPERATORS[type(node.op)], _later(self.visit(node.value)))
+        )
 
     def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
         return [
-            ast.Expr(_call(self.frame_of(it), "delete", it.id) if isinstance(it, ast.Name) else _call(self.chain(it), "delete"))
+            ast.Expr(
+                _call(self.frame_of(it), "delete", it.id)
+                if isinstance(it, ast.Name)
+                else _call(self.chain(it), "delete")
+            )
             for it in node.targets
         ]
 
     def visit_Import(self, node: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
-        stores = (self.assign(ast.Name(name, ast.Store()), _syntax("outside", _name(name))) for name in _bound_names([node]))
+        stores = (
+            self.assign(ast.Name(name, ast.Store()), _syntax("outside", _name(name))) for name in _bound_names([node])
+        )
         return [node, *(statement for store in stores for statement in store)]
 
     visit_ImportFrom = visit_Import
@@ -336,12 +370,16 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         names, test = tuple(_bound_names([node.test, *node.body])), _later(self.condition(node.test))
-        return self.with_bodies("while_loop", self.frame, names, test, self.block(node.body), self.block(node.orelse) or None)
+        return self.with_bodies(
+            "while_loop", self.frame, names, test, self.block(node.body), self.block(node.orelse) or None
+        )
 
     def visit_For(self, node: ast.For) -> list[ast.stmt]:
         names, item = tuple(_bound_names(node.body)), self.fresh("item")
         body = define(self.fresh("body"), self.assign(node.target, _name(item)) + self.block(node.body), item)
-        return self.with_bodies("for_loop", self.frame, names, self.visit(node.iter), body, self.block(node.orelse) or None)
+        return self.with_bodies(
+            "for_loop", self.frame, names, self.visit(node.iter), body, self.block(node.orelse) or None
+        )
 
     def visit_Break(self, node: ast.Break) -> ast.stmt:
         return ast.Expr(_syntax("break_from", self.frame))
@@ -354,7 +392,9 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text = ast.unparse(node.test)
-        return ast.Expr(_syntax("assertion", self.condition(node.test), text, node.msg and _later(self.visit(node.msg))))
+        return ast.Expr(
+            _syntax("assertion", self.condition(node.test), text, node.msg and _later(self.visit(node.msg)))
+        )
 
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
         return node if node.exc is None else ast.Expr(_syntax("fail", self.visit(node.exc)))
@@ -374,7 +414,9 @@ class Rewriter(ast.NodeTransformer):
                 star = next((at for at, part in enumerate(node.patterns) if isinstance(part, ast.MatchStar)), None)
                 return _syntax("patterns.sequence", each(node.patterns), star)
             case ast.MatchMapping():
-                return _syntax("patterns.mapping", [self.visit(key) for key in node.keys], each(node.patterns), node.rest)
+                return _syntax(
+                    "patterns.mapping", [self.visit(key) for key in node.keys], each(node.patterns), node.rest
+                )
             case ast.MatchClass():
                 named = ast.Dict([ast.Constant(name) for name in node.kwd_attrs], each(node.kwd_patterns))
                 return _syntax("patterns.instance", self.visit(node.cls), each(node.patterns), named)

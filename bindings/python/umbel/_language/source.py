@@ -117,9 +117,13 @@ def _find(code: CodeType, text: str) -> tuple[ast.FunctionDef, str | None]:
         and min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) == code.co_firstlineno
     ]
     if len(found) > 1:
-        raise CompileError(f"there are several lambdas on line {code.co_firstlineno} of {code.co_filename}; use a `def`")
+        raise CompileError(
+            f"there are several lambdas on line {code.co_firstlineno} of {code.co_filename}; use a `def`"
+        )
     if not found:
-        raise CompileError(f"the source of {where} is not a plain function on line {code.co_firstlineno}; has it changed?")
+        raise CompileError(
+            f"the source of {where} is not a plain function on line {code.co_firstlineno}; has it changed?"
+        )
     node = copy.deepcopy(found[0][0])
     if isinstance(node, ast.Lambda):
         made = define("function", [ast.Return(node.body)])
@@ -151,7 +155,9 @@ def _rewritten(code: CodeType, file: str, text: str, outer_names: tuple[str, ...
         factory = define("__factory__", [Rewriter(owner).function(node)], *outer_names)
     except Refusal as refusal:
         message, place = refusal.args
-        raise SyntaxError(message, (file, place.lineno, place.col_offset + 1, text.split("\n")[place.lineno - 1])) from None
+        raise SyntaxError(
+            message, (file, place.lineno, place.col_offset + 1, text.split("\n")[place.lineno - 1])
+        ) from None
     place_at(factory, node)
     made = compile(ast.Module([factory], []), file, "exec", dont_inherit=True)
     for _ in range(2):

@@ -76,22 +76,26 @@ def _logarithm(value: Any, base: Any = None) -> Any:
     return ln(value) if base is None else ln(value) / ln(base)
 
 
-_SHARED = {
-    name: _method(name)
-    for name in "sin cos tan sinh cosh tanh exp exp2 log2 log10 sqrt cbrt hypot copysign ldexp frexp modf".split()
-} | {
-    name: _method(method)
-    for name, method in {
-        "expm1": "exp_m1",
-        "log1p": "ln_1p",
-        "fabs": "abs",
-        "radians": "to_radians",
-        "degrees": "to_degrees",
-        "isnan": "is_nan",
-        "isinf": "is_infinite",
-        "isfinite": "is_finite",
-    }.items()
-} | {"log": _logarithm, "fmod": arithmetic.fmod}
+_SHARED = (
+    {
+        name: _method(name)
+        for name in "sin cos tan sinh cosh tanh exp exp2 log2 log10 sqrt cbrt hypot copysign ldexp frexp modf".split()
+    }
+    | {
+        name: _method(method)
+        for name, method in {
+            "expm1": "exp_m1",
+            "log1p": "ln_1p",
+            "fabs": "abs",
+            "radians": "to_radians",
+            "degrees": "to_degrees",
+            "isnan": "is_nan",
+            "isinf": "is_infinite",
+            "isfinite": "is_finite",
+        }.items()
+    }
+    | {"log": _logarithm, "fmod": arithmetic.fmod}
+)
 _INVERSES = {name: _method(name) for name in "asin acos atan atan2 asinh acosh atanh".split()}
 _MATH = _SHARED | _INVERSES | {name: _rounding(name) for name in ("floor", "ceil", "trunc")}
 _MATH |= {"pow": _method("powf"), "fma": _method("mul_add")}

@@ -149,7 +149,9 @@ def struct_of_dtype(dtype: np.dtype[Any]) -> type[Struct]:
     made._lay_out(types, dtype)
     fields = list(made._fields.values())
     ends = [0, *(field.offset + field.type._layout.size for field in fields)]
-    is_misplaced = any(at.offset < end or at.offset % at.type._layout.align for at, end in zip(fields, ends, strict=False))
+    is_misplaced = any(
+        at.offset < end or at.offset % at.type._layout.align for at, end in zip(fields, ends, strict=False)
+    )
     if is_misplaced or made._layout.size % made._layout.align:
         made._lay_out(types)
     return made  # type: ignore[no-any-return]
