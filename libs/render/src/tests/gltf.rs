@@ -208,6 +208,17 @@ fn a_material_can_use_any_two_sets_of_coordinates() {
 }
 
 #[test]
+fn an_image_that_is_listed_twice_is_read_once() {
+    let (scene, _) = edited(&[
+        (r#"{"pbr"#, r#"{"emissiveTexture": {"index": 1}, "pbr"#),
+        (r#"{"source": 0}"#, r#"{"source": 0}, {"source": 1}"#),
+        (r#""images": ["#, r#""images": [{"uri": "red%20dot.png"}, "#),
+    ])
+    .unwrap();
+    assert_eq!((scene.pictures.len(), scene.materials[0].textures.len()), (1, 2));
+}
+
+#[test]
 fn a_camera_or_light_that_cannot_work_is_left_out() {
     let node = r#"[2, 2, 2]}, {"scale": [0, 0, 0], "camera": 0, "extensions": {"KHR_lights_punctual": {"light": 0}}}"#;
     let root = r#""cameras": [{"type": "perspective", "perspective": {"yfov": 1, "znear": 1}}],

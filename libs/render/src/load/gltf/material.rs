@@ -26,7 +26,14 @@ pub(super) struct Materials<'d, 'a> {
     source: &'d mut Source,
     files: Vec<Encoded>,
     /// For each image that is used, its place in `files`.
-    places: FxHashMap<usize, usize>,
+    places: FxHashMap<Origin<'a>, usize>,
+}
+
+/// An image's URI and its buffer view. Some writers repeat an image for each material that uses it.
+type Origin<'a> = (&'a str, u64);
+
+fn origin<'a>(image: &Json<'a>) -> Result<Origin<'a>> {
+    Ok((image.get("uri").text_or("")?, image.get("bufferView").count_or(u64::MAX)?))
 }
 
 fn colour(json: Json<'_>, default: f32) -> Result<Vec3> {
@@ -138,10 +145,11 @@ impl<'d, 'a> Materials<'d, 'a> {
     fn texture(&mut self, info: &Json<'a>, sets: [u64; 2]) -> Result<Option<Texture>> {
         let root = &self.data.root;
         let (_, texture) = info.get("index").follow(&root.get("textures"))?;
-        let Some((image, json)) = texture.get("source").follow_if_present(&root.get("images"))? else {
+        let Some((_, json)) = texture.get("source").follow_if_present(&root.get("images"))? else {
             self.source.warn(format!("{texture} has no PNG or JPEG image, and is left out"));
             return Ok(None);
         };
+        let image = origin(&json)?;
         if !self.places.contains_key(&image) {
             let (uri, name) = (json.get("uri"), json.get("uri").text_or("data:")?);
             let bytes = if uri.exists() { fetch(&uri, self.source)? } else { self.data.view(&json)?.0.to_vec() };
@@ -178,9 +186,10 @@ impl<'d, 'a> Materials<'d, 'a> {
     }
 
     pub fn pictures(self) -> Result<Vec<Picture>> {
-        for (index, image) in self.data.root.get("images").items()?.iter().enumerate() {
+        for image in self.data.root.get("images").items()? {
             let uri = image.get("uri").text_or("data:")?;
-            if !self.places.contains_key(&index) && !uri.starts_with("data:") && !file_of(uri, self.source).exists() {
+            let is_used = self.places.contains_key(&origin(&image)?);
+            if !is_used && !uri.starts_with("data:") && !file_of(uri, self.source).exists() {
                 self.source.warn(format!("{image} ({uri}) is missing, but the picture does not need it"));
             }
         }
