@@ -6,6 +6,8 @@ import math
 import operator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+import numpy as np
+
 from .. import _native
 from .._errors import InvalidError
 from .._language.tracing import is_tracing
@@ -23,7 +25,7 @@ E = TypeVar("E")
 
 def position(index: Any, extent: int, what: str) -> int:
     """An index that may count from the end."""
-    if isinstance(index, bool) or not hasattr(index, "__index__") or getattr(index, "ndim", 0):
+    if isinstance(index, bool) or not hasattr(index, "__index__") or getattr(index, "ndim", 0) > 0:
         raise TypeError(f"the host indexes with integers, slices and `...`, not with a {type(index).__name__}")
     number = operator.index(index)
     if not -extent <= number < extent:
@@ -39,7 +41,7 @@ def is_for_kernel(key: Any) -> bool:
 
 def _several(numbers: tuple[Any, ...]) -> list[int]:
     """Takes both `f(2, 3)` and `f((2, 3))`."""
-    is_nested = len(numbers) == 1 and not hasattr(numbers[0], "__index__")
+    is_nested = len(numbers) == 1 and np.iterable(numbers[0])
     return [operator.index(number) for number in (numbers[0] if is_nested else numbers)]
 
 
@@ -56,7 +58,8 @@ class Grid(Elements):
         return made
 
     def _view(self, raw: _native.Buffer | _native.Array) -> Any:
-        view = (Buffer if isinstance(raw, _native.Buffer) else Array)._over(self.device, raw, self.element)
+        kind: type[Grid] = Buffer if isinstance(raw, _native.Buffer) else Array
+        view = kind._over(self.device, raw, self.element)
         view._is_read_only, view._is_lent = self._is_read_only, self._is_lent
         return view
 

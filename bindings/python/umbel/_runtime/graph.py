@@ -17,6 +17,8 @@ from .image import Image
 from .streams import Stream, stream_of
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from .device import Device
 
 Replaceable = Buffer[Any] | Array[Any] | Image[Any] | ByteBuffer
@@ -40,7 +42,7 @@ class Graph:
         self.device, self._stream = device, stream
         self._recorded: _native.Graph | None = None
 
-    def __enter__(self) -> Graph:
+    def __enter__(self) -> Self:
         if self._recorded is not None:
             raise InvalidError("this graph has been recorded already; call `device.record()` for another")
         _native.start_recording(self.device._raw, self._stream._raw)

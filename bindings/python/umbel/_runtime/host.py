@@ -137,7 +137,7 @@ def _pack(element: Element, values: Any, name: str) -> tuple[tuple[int, ...], by
 def value_bytes(element: Element, value: Any, name: str) -> bytes:
     try:
         return to_bytes(element, value)
-    except TypeError as error:
+    except (TypeError, OverflowError) as error:
         raise TypeError(f"`{name}`: {error}") from None
 
 

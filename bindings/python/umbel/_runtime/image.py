@@ -155,7 +155,7 @@ class Image(Readable, Generic[X]):
         return self.dtype, self.shape
 
     def _parameter(self) -> Parameter:
-        return Parameter("captured", self._kind, self.element, len(self.shape), ())
+        return Parameter("captured", self._kind, self.element, len(self.shape))
 
     def __repr__(self) -> str:
         return f"Image({' x '.join(map(str, self.size()))} of {self._raw.format()} on {self.device.info().id})"

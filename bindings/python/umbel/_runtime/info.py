@@ -49,7 +49,8 @@ class DeviceInfo(NamedTuple):
 def info_from(fields: dict[str, Any]) -> DeviceInfo:
     fields["limits"]["block_size"] = tuple(fields["limits"]["block_size"])
     fields.update(kind=DeviceKind[fields["kind"]], limits=Limits(**fields["limits"]))
-    return DeviceInfo(**fields | {"properties": dict(fields["properties"])})
+    fields["properties"] = dict(fields["properties"])
+    return DeviceInfo(**fields)
 
 
 class BackendStatus(NamedTuple):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 from types import TracebackType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .. import _native
 from .._errors import Position
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class KernelTime(NamedTuple):
@@ -29,7 +32,7 @@ class Profile:
 
     def kernels(self) -> list[KernelTime]:
         """The rows of the table, longest total first."""
-        return [KernelTime(name, at and Position(*at), *times) for name, at, *times in self._raw.kernels()]
+        return [KernelTime(row[0], row[1] and Position(*row[1]), *row[2:]) for row in self._raw.kernels()]
 
     def to_trace(self) -> str:
         """JSON in the Trace Event Format, for ui.perfetto.dev."""
@@ -55,7 +58,7 @@ class Profiler:
         self._profile = self._profile or Profile(self._raw.finish())
         return self._profile
 
-    def __enter__(self) -> Profiler:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:

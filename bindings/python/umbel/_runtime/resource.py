@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -44,7 +45,7 @@ class Resource(Capturable):
         raise TypeError(f"a {type(self).__name__} is made by a method of a Device, such as `device.buffer_from(..)`")
 
     def _parameter(self) -> Parameter:
-        return Parameter("captured", self._kind, None, 0, ())
+        return Parameter("captured", self._kind)
 
     @cached_property
     def _captures(self) -> list[_native.Capture]:
@@ -104,7 +105,7 @@ class Elements(Readable):
 
     def len(self) -> int:
         """The number of elements, on all axes together."""
-        return int(np.prod(self.shape, dtype=np.uint64))
+        return math.prod(self.shape)
 
     def is_empty(self) -> bool:
         """Whether it has no elements."""
@@ -134,7 +135,7 @@ class Elements(Readable):
         return self.dtype, self.shape
 
     def _parameter(self) -> Parameter:
-        return Parameter("captured", self._kind, self.element, len(self.shape) if self._kind == "array" else 0, ())
+        return Parameter("captured", self._kind, self.element, len(self.shape))
 
     def __len__(self) -> int:
         return self.shape[0]

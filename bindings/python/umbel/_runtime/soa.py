@@ -82,7 +82,8 @@ class SoaBuffer(Elements, Generic[E]):
         dtype, offset = self.dtype, 0
         for step in path:
             if isinstance(step, str) and dtype.fields is not None and step in dtype.fields:
-                dtype, offset = dtype[step], offset + dtype.fields[step][1]
+                offset += dtype.fields[step][1]
+                dtype = dtype[step]
             elif not isinstance(step, str) and dtype.shape:
                 index = position(step, dtype.shape[0], "index")
                 dtype = np.dtype((dtype.base, dtype.shape[1:])) if dtype.ndim > 1 else dtype.base
