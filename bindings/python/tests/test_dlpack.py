@@ -39,13 +39,16 @@ class Legacy:
 def test_an_export_shares_any_view(cpu):
     values = np.arange(72, dtype="f4").reshape(4, 6, 3)
     array = cpu.array_from(values, um.Float3)
-    for view in (lambda a: a[1:, ::-2], lambda a: a[:, 2], lambda a: a[:1], lambda a: a[:0]):
+    for view in (lambda a: a[1:, ::2], lambda a: a[:, 2], lambda a: a[:1], lambda a: a[:0]):
         assert_array_equal(np.from_dlpack(view(array)), view(values), strict=True)
         assert_array_equal(np.from_dlpack(Legacy(view(array))), view(values), strict=True)
     np.from_dlpack(array.T)[5, 0] = -1
     assert array[0, 5].tolist() == [-1, -1, -1]
     np.from_dlpack(array, copy=True)[...] = 0
     assert array[0, 5, ...].tolist() == [-1, -1, -1]
+    assert_array_equal(np.from_dlpack(array[:0:-1], copy=True), values[:0:-1])
+    with pytest.raises(BufferError, match="reversed"):
+        np.from_dlpack(array[::-1])
 
 
 def test_an_export_follows_every_streams_work_and_outlives_its_buffer(cpu):

@@ -103,7 +103,7 @@ def fields_of(cls: type) -> dict[str, Any]:
 
     around, found = names_around(), {}
     for base in reversed(cls.__mro__):
-        if not base.__module__.startswith(__package__):
+        if base not in Struct.__mro__:
             scope = getattr(inspect.getmodule(base), "__dict__", {})
             for name, annotation in inspect.get_annotations(base).items():
                 found[name] = evaluate(annotation, scope, around)

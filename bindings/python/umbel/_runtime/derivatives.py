@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from .. import _native
 from .._language.names import Float4
 from .._language.types import as_type, layout_of
 from . import host
 from .arrays import Array, Buffer, Grid
+from .device import Device
 from .image import Image
-
-if TYPE_CHECKING:
-    from .device import Device
 
 
 class Variable:
@@ -69,11 +67,13 @@ class Tape:
 
     def __init__(self, device: Device) -> None:
         """A tape that saves whatever its way back will need."""
+        host.expect(device, Device, "device")
         self.device, self._raw = device, _native.Tape(device._raw, None)
 
     @classmethod
     def with_budget(cls, device: Device, bytes: int) -> Tape:
         """A tape that saves at most `bytes`, and runs commands again instead."""
+        host.expect(device, Device, "device")
         return cls._over(device, _native.Tape(device._raw, host.count(bytes, "bytes")))
 
     @classmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -87,6 +87,9 @@ class Device:
     def __repr__(self) -> str:
         return f"Device({self._info.id!r})"
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a device and its resources cannot be pickled; send its name, and what `to_numpy()` gives")
+
     def compile(self, kernel: Any) -> Shader:
         """Makes a kernel ready to run here."""
         from .. import _launch
@@ -138,6 +141,8 @@ class Device:
 
     def on_print(self, sink: Sink | None) -> None:
         """Gives what kernels print to `sink`, on the thread that waits. With `None` it goes to `sys.stdout` again."""
+        if not (sink is None or callable(sink)):
+            raise TypeError(f"`sink` must be callable, which a {type(sink).__name__} is not")
         self._raw.on_print(native_sink(write_out if sink is None else sink))
 
     def buffer(self, element: Any, length: int) -> Buffer[Any]:

@@ -53,6 +53,9 @@ def export(
     if copy:
         grid, source = grid.device.array(grid.element, grid.shape), grid
         grid.copy_from(source)
+    # PyTorch ends the process if it is given a negative stride.
+    if min(grid._as_array().strides()) < 0:
+        raise BufferError(f"{grid!r} is reversed, which not every library can take; export it with `copy=True`")
     if grid._is_lent:
         raise BufferError(f"{grid!r} is lent only until the end of its `with` block; export the array that it wraps")
     if grid._is_read_only and not is_versioned:

@@ -168,7 +168,7 @@ def is_one_element(element: Element, value: Any) -> bool:
     dtype = dtype_of(element)
     if isinstance(_first_leaf(value), Value) or (dtype.base.names is not None and _is_literal(value)):
         return not isinstance(value, list)
-    return np.ndim(value) <= dtype.ndim
+    return _as_array(value, "value").ndim <= dtype.ndim
 
 
 def shape_of(element: Element, elements: NDArray[Any]) -> tuple[int, ...]:
