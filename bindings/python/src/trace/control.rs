@@ -64,17 +64,11 @@ fn make_loop(py: Python<'_>, label: u32) -> PyResult<()> {
     step(py, |tracer| tracer.make_loop(Label(label)))
 }
 
-/// Makes the rest of a block a loop over a range, and gives its variable.
+/// Makes the rest of a block a loop over a range, and gives its variable. An adaptor is a step, or reverses.
 #[pyfunction]
-fn iterate(
-    py: Python<'_>,
-    label: u32,
-    bounds: (Handle, Handle),
-    is_inclusive: bool,
-    adaptors: Vec<Option<Handle>>,
-) -> PyResult<Handle> {
+fn iterate(py: Python<'_>, label: u32, start: Handle, end: Handle, adaptors: Vec<Option<Handle>>) -> PyResult<Handle> {
     step(py, |tracer| {
-        let mut range = tracer.range(bounds.0.0, bounds.1.0, is_inclusive)?;
+        let mut range = tracer.range(start.0, end.0, false)?;
         for adaptor in adaptors {
             range = match adaptor {
                 Some(step) => tracer.step_by(range, step.0)?,
@@ -88,11 +82,6 @@ fn iterate(
 #[pyfunction]
 fn leave(py: Python<'_>, label: u32, results: Vec<Handle>) -> PyResult<()> {
     step(py, |tracer| tracer.leave(Label(label), &mut unwrap(results)))
-}
-
-#[pyfunction]
-fn leave_unless(py: Python<'_>, condition: Handle, label: u32) -> PyResult<()> {
-    step(py, |tracer| tracer.leave_unless(condition.0, Label(label)))
 }
 
 #[pyfunction]
@@ -149,7 +138,7 @@ fn exit(py: Python<'_>, label: u32, results: Option<Vec<Handle>>) -> PyResult<Op
 
 pub fn register(tracer: &Bound<'_, PyModule>) -> PyResult<()> {
     functions! { tracer:
-        open_arm close_arm branch open_block close make_loop iterate leave leave_unless repeat stop resume is_conditional
+        open_arm close_arm branch open_block close make_loop iterate leave repeat stop resume is_conditional
         pass_values enter exit
     }
     tracer.add("MAX_ROUNDS", MAX_ROUNDS)

@@ -80,7 +80,7 @@ class Range:
             if slot.type._count > 1 or slot.type._is_float:
                 raise TypeError("a loop's counter is an integer")
             start, stop = (slot.give(slot.type, slot.fit(bound)._leaves) for bound in (start, stop))
-        counter = tracer.iterate(scope.label, (start._leaves[0], stop._leaves[0]), False, adaptors)
+        counter = tracer.iterate(scope.label, start._leaves[0], stop._leaves[0], adaptors)
         return start._of([counter], start._origins)  # type: ignore[no-any-return]
 
 
