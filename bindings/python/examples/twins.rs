@@ -171,10 +171,10 @@ fn descend(points: &mut [Vec2], rate: Float) {
 #[callable]
 fn bounce(position: &mut Float, speed: Float) -> (Float, Bool) {
     if *position >= 0.0 {
-        return (speed, false.into());
+        return (speed, Bool::ZERO);
     }
     *position = -*position;
-    (speed * -0.5, true.into())
+    (speed * -0.5, Bool::ONE)
 }
 
 #[kernel]

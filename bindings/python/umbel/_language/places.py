@@ -15,7 +15,7 @@ from .slots import Slot, is_liftable, lower, slot_here
 from .structs import Tuple
 from .types import NAMED, Field, Row, Value, as_type, coerce, describe
 
-_ATOMICS = {
+ATOMICS = {
     "fetch_add": "add",
     "fetch_sub": "add",
     "fetch_min": "min",
@@ -89,7 +89,7 @@ class Place:
             return self._part(self.type._fields[name])
         if issubclass(self.type, Vector) and (fields := self.type._swizzle(name)):
             return Swizzle([self._part(field) for field in fields])
-        if issubclass(self.type, Scalar) and name in _ATOMICS:
+        if issubclass(self.type, Scalar) and name in ATOMICS:
             return functools.partial(self._atomic, name)
         return getattr(self.load(), name)
 
@@ -112,7 +112,7 @@ class Place:
 
     def _atomic(self, name: str, *operands: Any) -> Any:
         type_: Any = self.type
-        op, count = _ATOMICS[name], 2 if name == "compare_exchange" else 1
+        op, count = ATOMICS[name], 2 if name == "compare_exchange" else 1
         if type_._layout.size < 4 or (type_._is_float and op in ("and", "or", "xor")):
             raise TypeError(f"there is no `{name}` on a `{type_.__name__}`")
         if len(operands) != count:
