@@ -6,7 +6,6 @@ import traceback
 
 import numpy as np
 import pytest
-
 import umbel as um
 from umbel import Buffer, Float, Float3, Int, UInt
 
@@ -287,7 +286,7 @@ print(values.tolist())
 
 def test_no_source(device):
     with pytest.raises(um.CompileError, match="Python keeps no source for `double`"):
-        exec(compile(PROGRAM, "<typed in>", "exec"), {"__name__": "typed"})
+        exec(compile(PROGRAM, "<typed in>", "exec"), {"__name__": "typed"})  # noqa: S102
 
 
 def test_ipython_cells():

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import pytest
-
 import umbel as um
 from umbel._language.places import ATOMICS
 
@@ -66,7 +65,7 @@ def functions(file):
     names = set(re.findall(r"pub (?:const )?fn (\w+)", text))
     if "pub fn $" in text:
         # The rows of the tables that macros turn into functions.
-        names |= set(re.findall(r'^ +([a-z]\w+)(?:\([\w, ]*\))? [A-Z][\w:(), ]* "', text, re.M))
+        names |= set(re.findall(r'^ +([a-z]\w+)(?:\([\w, ]*\))? [A-Z][\w:(), ]* "', text, re.MULTILINE))
         names |= set(re.findall(r"\b((?<!\.)cmp[a-z]{2}|(?:(?:un)?pack_\w+))\b", text))
     return names - PRIVATE.get(file, set())
 

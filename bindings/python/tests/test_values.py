@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 import pytest
-
 import umbel as um
 from umbel import Buffer, Double, Float, Float3, Int, Mut, UInt
 

@@ -88,7 +88,7 @@ def _argument(shape: tuple[str, Any], value: Any, weak: type[Any] | None) -> Any
         return value
     if kind == "scalars" or (isinstance(value, Value) and value._layout == detail and not value._origins):
         return value._leaves
-    wanted = type_of(detail)
+    wanted: Any = type_of(detail)
     return (to_scalar(value, weak, is_firm=False) if wanted is weak else coerce(value, wanted))._leaves
 
 

@@ -28,8 +28,26 @@ F = TypeVar("F", bound=collections.abc.Callable[..., Any])
 
 _CONTAINERS = (list, dict, set, collections.deque, bytearray, np.ndarray)
 _MUTATORS = frozenset(
-    "add append appendleft clear discard extend extendleft fill insert pop popitem popleft remove reverse rotate "
-    "setdefault sort update".split()
+    [
+        "add",
+        "append",
+        "appendleft",
+        "clear",
+        "discard",
+        "extend",
+        "extendleft",
+        "fill",
+        "insert",
+        "pop",
+        "popitem",
+        "popleft",
+        "remove",
+        "reverse",
+        "rotate",
+        "setdefault",
+        "sort",
+        "update",
+    ]
 )
 
 

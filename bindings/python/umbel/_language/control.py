@@ -26,7 +26,7 @@ class Leaving(BaseException):
 def truth(condition: Any) -> Bool | bool:
     """A condition as the host's or the device's. A number is true unless it is zero."""
     if isinstance(condition, Scalar):
-        return condition if isinstance(condition, Bool) else condition.cmpne(0)  # type: ignore[no-any-return]
+        return condition if isinstance(condition, Bool) else condition.cmpne(0)
     return bool(condition)
 
 

@@ -88,9 +88,9 @@ def _trace(name: str, definition: Site, body: Callable[[], Any], options: Option
     return recording
 
 
-def trace_generated(name: str, body: Callable[[], Any], options: Options = Options()) -> Recording:  # noqa: B008
+def trace_generated(name: str, body: Callable[[], Any], options: Options | None = None) -> Recording:
     """Traces a function of no parameters that declares the kernel's own."""
-    return _trace(name, locate(), body, options)
+    return _trace(name, locate(), body, options or Options())
 
 
 def trace_kernel(function: Any, owner: Any, options: Options) -> Recording:
@@ -100,7 +100,7 @@ def trace_kernel(function: Any, owner: Any, options: Options) -> Recording:
 
     def body() -> None:
         values = [*([] if owner is None else [owner]), *map(declare, parameters)]
-        bound = inspect.BoundArguments(signature, dict(zip(signature.parameters, values, strict=True)))  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(signature, dict(zip(signature.parameters, values, strict=True)))
         traced(*bound.args, **bound.kwargs)
 
     code = function.__code__

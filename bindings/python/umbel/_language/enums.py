@@ -122,7 +122,8 @@ def enum(cls: type | None = None, /, *, tag: Any = UInt) -> Any:
     tag_type: Any = as_type(tag)
     if tag_type._scalar is not tag_type or tag_type._code[0] not in "iu":
         raise TypeError(f"the tag of an enum is an integer, not a `{tag_type.__name__}`")
-    declared, number = {}, 0
+    declared: dict[str, tuple[int, Any]] = {}
+    number = 0
     for name, member in vars(cls).items():
         if isinstance(member, int | type) and not name.startswith("_"):
             number = member if isinstance(member, int) else number

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from .._native import Object, tracer
 from .builtins import call
@@ -17,6 +17,9 @@ from .parameters import check_texel
 from .places import as_coordinates, as_index
 from .structs import Struct, struct
 from .types import NAMED, as_type, coerce
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 X = TypeVar("X")
 
@@ -51,11 +54,11 @@ class Sampler(Struct):
 
     bits: UInt
 
-    def __new__(cls, filter: Filter, address: Address) -> Sampler:
+    def __new__(cls, filter: Filter, address: Address) -> Self:
         return cls.per_axis(filter, [address] * 3)
 
     @classmethod
-    def per_axis(cls, filter: Filter, addresses: Sequence[Address]) -> Sampler:
+    def per_axis(cls, filter: Filter, addresses: Sequence[Address]) -> Self:
         """With address modes for x, y and any z."""
         if len(addresses) not in (2, 3):
             raise ValueError(f"an image has 2 or 3 axes, not {len(addresses)}")

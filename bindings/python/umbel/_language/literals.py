@@ -87,7 +87,7 @@ def to_scalar(value: Any, wanted: type[Scalar], *, is_firm: bool = True) -> Scal
             slot.settle(wanted, is_weak=not is_firm)
     elif given is not wanted:
         raise mismatch(wanted, value)
-    return wanted._of(value._leaves) if given is wanted else cast(value, wanted)  # type: ignore[no-any-return]
+    return wanted._of(value._leaves) if given is wanted else cast(value, wanted)
 
 
 class Unified(NamedTuple):
@@ -130,8 +130,8 @@ def unify(operands: Sequence[Any], needs: str = "Numbers") -> Unified:
         raise TypeError("cannot combine " + " with ".join(describe(operand) for operand in operands))
     length, scalars = lengths.pop() if lengths else 1, [part for components in parts for part in components]
 
-    firm = {type(part) for part in scalars if isinstance(part, Value) and not is_weak(part)}
-    weak = [part for part in scalars if isinstance(part, Value) and is_weak(part)]
+    firm: set[Any] = {type(part) for part in scalars if isinstance(part, Value) and not is_weak(part)}
+    weak: list[Any] = [part for part in scalars if isinstance(part, Value) and is_weak(part)]
     loose = [type(part) for part in weak] + [default_type(part) for part in scalars if not isinstance(part, Value)]
     is_float = needs == "Floats" or any(type_._is_float for type_ in (*firm, *loose))
     deciding = {type_ for type_ in firm if type_._is_float == is_float and type_._code != "bool"}

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from .._native import Handle, tracer
 from .builtins import call
 from .literals import as_number, cast
 from .numbers import Scalar
-from .types import NAMED, Generated, Row, Value, as_type, coerce, row_type
+from .types import NAMED, Generated, Row, Value, as_type, cached, coerce, row_type
 
-M = TypeVar("M", bound="Matrix")
-W = TypeVar("W", bound="Entrywise")
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class Entrywise(Value):
@@ -28,28 +28,28 @@ class Entrywise(Value):
     __slots__ = ()
     __array_ufunc__ = None
 
-    def _each(self: W, op: str, *others: Value) -> W:
+    def _each(self, op: str, *others: Value) -> Self:
         return self._of(tracer.apply(op, [self._leaves, *(other._leaves for other in others)]))
 
     def _entry(self, value: Any) -> Value:
         assert self._scalar is not None
         return coerce(value, self._scalar)
 
-    def __add__(self: W, other: Any) -> W:
+    def __add__(self, other: Any) -> Self:
         return self._each("add", coerce(other, type(self)))
 
-    def __sub__(self: W, other: Any) -> W:
+    def __sub__(self, other: Any) -> Self:
         return self._each("sub", coerce(other, type(self)))
 
-    def __neg__(self: W) -> W:
+    def __neg__(self) -> Self:
         return self._each("neg")
 
-    def __truediv__(self: W, divisor: Any) -> W:
+    def __truediv__(self, divisor: Any) -> Self:
         if self._scalar is None or not self._scalar._is_float:
             raise TypeError(f"`/` needs floats, not a `{type(self).__name__}`")
         return self._each("div", self._entry(divisor))
 
-    def __rmul__(self: W, factor: Any) -> W:
+    def __rmul__(self, factor: Any) -> Self:
         return self._of(tracer.apply("mul", [self._entry(factor)._leaves, self._leaves]))
 
     def __mul__(self, right: Any) -> Any:
@@ -87,7 +87,7 @@ class Matrix(Entrywise, Row[Any]):
         scalar, rows, columns = parameters
         return matrix_type(as_type(scalar), operator.index(rows), operator.index(columns))
 
-    def __new__(cls: type[M], *columns: Any) -> M:
+    def __new__(cls, *columns: Any) -> Self:
         return cls.from_cols(*columns) if columns else cls._zero()
 
     def __getattr__(self, name: str) -> Any:
@@ -111,52 +111,52 @@ class Matrix(Entrywise, Row[Any]):
         return cls._len
 
     @classmethod
-    def from_cols(cls: type[M], *columns: Any) -> M:
+    def from_cols(cls, *columns: Any) -> Self:
         """The matrix with these columns, given one by one or as one sequence."""
         return coerce(columns[0] if len(columns) == 1 and cls._len != 1 else columns, cls)
 
     @classmethod
-    def from_rows(cls: type[M], *rows: Any) -> M:
+    def from_rows(cls, *rows: Any) -> Self:
         """The matrix with these rows, as NumPy writes one."""
         return cls._sized(cls._len, cls._rows).from_cols(*rows).transpose()
 
     @classmethod
-    def from_fn(cls: type[M], entry: Callable[[int, int], Any]) -> M:
+    def from_fn(cls, entry: Callable[[int, int], Any]) -> Self:
         """The matrix whose entries are `entry(row, column)`. The host counts those."""
         return coerce([[entry(row, column) for row in range(cls._rows)] for column in range(cls._len)], cls)
 
     @classmethod
-    def from_diagonal(cls: type[M], diagonal: Any) -> M:
+    def from_diagonal(cls, diagonal: Any) -> Self:
         """The matrix with this diagonal, and zeros elsewhere."""
         cls._square("from_diagonal")
         entries = coerce(diagonal, cls._element)
         return cls.from_fn(lambda row, column: entries[row] if row == column else 0)
 
     @classmethod
-    def from_outer_product(cls: type[M], column: Any, row: Any) -> M:
+    def from_outer_product(cls, column: Any, row: Any) -> Self:
         """The matrix whose entry at row `i` and column `j` is `column[i] * row[j]`."""
         column, row = coerce(column, cls._element), coerce(row, row_type(cls._element._element, cls._len))
         return cls.from_fn(lambda i, j: column[i] * row[j])
 
     @classmethod
-    def from_angle(cls: type[M], angle: Any) -> M:
+    def from_angle(cls, angle: Any) -> Self:
         """The 2 by 2 rotation by `angle` radians, anticlockwise."""
         return coerce(call("from_angle", coerce(angle, cls._element._element)), cls)
 
     @classmethod
-    def from_mat3(cls: type[M], matrix: Any) -> M:
+    def from_mat3(cls, matrix: Any) -> Self:
         """For 2 by 2, the upper left corner. For 4 by 4, the identity with this as that corner."""
         return coerce(
             call("Matrix4.from_mat3" if cls._len == 4 else "from_mat3", coerce(matrix, cls._sized(3, 3))), cls
         )
 
     @classmethod
-    def from_mat4(cls: type[M], matrix: Any) -> M:
+    def from_mat4(cls, matrix: Any) -> Self:
         """For 3 by 3, the upper left corner."""
         return coerce(call("from_mat4", coerce(matrix, cls._sized(4, 4))), cls)
 
     @classmethod
-    def from_quat(cls: type[M], rotation: Any) -> M:
+    def from_quat(cls, rotation: Any) -> Self:
         """The 3 by 3 matrix of a rotation."""
         return coerce(call("from_quat", rotation), cls)
 
@@ -169,7 +169,7 @@ class Matrix(Entrywise, Row[Any]):
         """Rust's `as` on each entry."""
         return cast(self, matrix_type(as_type(scalar), self._rows, self._len))
 
-    def mul_entries(self: M, other: Any) -> M:
+    def mul_entries(self, other: Any) -> Self:
         """The product of each entry with the other's."""
         return self._each("mul", coerce(other, type(self)))
 
@@ -215,7 +215,7 @@ class Matrix(Entrywise, Row[Any]):
         self._square("determinant")
         return call("determinant" if self._is_small() else "Matrix.determinant", self)
 
-    def inverse(self: M) -> M:
+    def inverse(self) -> Self:
         """The inverse. That of a singular matrix is not finite."""
         self._square("inverse")
         return call("inverse", self) if self._is_small() else self.solve(self.IDENTITY)
@@ -234,28 +234,28 @@ class Matrix(Entrywise, Row[Any]):
         """Applies an affine 4 by 4 transform to a direction, which no translation moves."""
         return call("Matrix4.transform_vector3", self, vector)
 
-    def svd(self: M) -> tuple[M, Any, M]:
+    def svd(self) -> tuple[Self, Any, Self]:
         """`(u, sigma, v)` with `self = u diag(sigma) vᵀ`, for 2 by 2 and 3 by 3. `u` and `v` are rotations."""
         return call("svd", self)
 
-    def polar(self: M) -> tuple[M, M]:
+    def polar(self) -> tuple[Self, Self]:
         """The nearest rotation and a symmetric stretch, whose product it is."""
         return call("polar", self)
 
-    def symmetric_eigen(self: M) -> tuple[Any, M]:
+    def symmetric_eigen(self) -> tuple[Any, Self]:
         """The eigenvalues of its symmetric part, greatest first, and a rotation whose columns are the eigenvectors."""
         return call("symmetric_eigen", self)
 
-    def map_singular_values(self: M, function: Callable[[Any], Any]) -> M:
+    def map_singular_values(self, function: Callable[[Any], Any]) -> Self:
         """`u diag(function(sigma)) vᵀ`. Its derivative holds where singular values are equal."""
         return call("map_singular_values", self, function)
 
-    def map_eigenvalues(self: M, function: Callable[[Any], Any]) -> M:
+    def map_eigenvalues(self, function: Callable[[Any], Any]) -> Self:
         """Its symmetric part with `function` applied to each eigenvalue."""
         return call("map_eigenvalues", self, function)
 
 
-@functools.cache
+@cached
 def matrix_type(scalar: Any, rows: int, columns: int) -> type[Matrix]:
     """The type of a matrix."""
     if not issubclass(scalar, Scalar) or scalar._code == "bool" or min(rows, columns) < 1:

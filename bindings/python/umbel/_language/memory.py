@@ -52,7 +52,7 @@ class Resource:
 
 
 def _native_kind(parameter: Parameter) -> tuple[str, Layout, int]:
-    element = parameter.type or UInt
+    element: Any = parameter.type or UInt
     return parameter.kind, (element._scalar if parameter.kind == "image" else element)._layout, parameter.rank
 
 

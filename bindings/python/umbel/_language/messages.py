@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _MARK = re.compile("<device\u2063 \\w+ #(\\d+)>")
 _SPEC = re.compile(
-    r"(?P<padding>.?[<>^])?(?P<sign>\+?)(?P<flags>#?0?\d*)(?P<precision>\.\d+)?(?P<style>[bdeEfoxX]?)", re.S
+    r"(?P<padding>.?[<>^])?(?P<sign>\+?)(?P<flags>#?0?\d*)(?P<precision>\.\d+)?(?P<style>[bdeEfoxX]?)", re.DOTALL
 )
 
 

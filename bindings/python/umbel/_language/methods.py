@@ -6,13 +6,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._native import tracer
 from . import arithmetic
 from .builtins import call
 from .literals import apply, cast, unify
 from .types import NAMED, Value, as_type, coerce
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 C = TypeVar("C", bound="Componentwise")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -82,19 +85,19 @@ class Componentwise(Value):
     cmpeq = _comparison("eq", "==")
     cmpne = _comparison("ne", "!=")
 
-    def __neg__(self: C) -> C:
+    def __neg__(self) -> Self:
         negated = apply("neg", (self,))
         if negated._scalar._code[0] == "u":
             raise TypeError(f"a `{type(negated).__name__}` has no sign; convert it, or use `wrapping_neg`")
         return negated
 
-    def __pos__(self: C) -> C:
+    def __pos__(self) -> Self:
         return self
 
-    def __invert__(self: C) -> C:
+    def __invert__(self) -> Self:
         return apply("not", (self,), "~")
 
-    def __abs__(self: C) -> C:
+    def __abs__(self) -> Self:
         return self.abs()
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
@@ -127,11 +130,11 @@ class Componentwise(Value):
         return self.bitcast(NAMED[f"u{8 * self._layout.size // self._count}"])
 
     @classmethod
-    def from_bits(cls: type[C], bits: Any) -> C:
+    def from_bits(cls, bits: Any) -> Self:
         """The float with these bits."""
         return coerce(bits, type(cls._zero().to_bits())).bitcast(cls._scalar)
 
-    def powi(self: C, exponent: int) -> C:
+    def powi(self, exponent: int) -> Self:
         """Raises it to a power that the host knows, by squaring."""
         unified = unify((self,), "Floats")
         return arithmetic.by_squaring(unified.result(unified.operands[0]), exponent.__index__())
@@ -180,27 +183,27 @@ class Componentwise(Value):
     acosh = _unary("acosh", "The inverse hyperbolic cosine.")
     atanh = _unary("atanh", "The inverse hyperbolic tangent.")
 
-    def clamp(self: C, min: Any, max: Any) -> C:
+    def clamp(self, min: Any, max: Any) -> Self:
         """The nearest value from `min` to `max`. A NaN stays NaN."""
         return call("clamp", self, min, max)
 
-    def signum(self: C) -> C:
+    def signum(self) -> Self:
         """-1, 0 or 1 for an integer. For a float, 1 with its sign, or NaN."""
         return call("signum", self)
 
-    def sign_gl(self: C) -> C:
+    def sign_gl(self) -> Self:
         """-1, 0 or 1, which shading languages call `sign`. Unlike `signum`, it gives 0 for a zero or a NaN."""
         return call("sign_gl", self)
 
-    def rem_euclid(self: C, divisor: Any) -> C:
+    def rem_euclid(self, divisor: Any) -> Self:
         """The remainder that is never negative."""
         return call("rem_euclid", self, divisor)
 
-    def rotate_left(self: C, count: Any) -> C:
+    def rotate_left(self, count: Any) -> Self:
         """Shifts left, and brings the bits that leave back in at the right."""
         return call("rotate_left", self, count)
 
-    def rotate_right(self: C, count: Any) -> C:
+    def rotate_right(self, count: Any) -> Self:
         """Shifts right, and brings the bits that leave back in at the left."""
         return call("rotate_right", self, count)
 
@@ -208,19 +211,19 @@ class Componentwise(Value):
         """The distance between the two, which always fits."""
         return call("abs_diff", self, other)
 
-    def div_ceil(self: C, divisor: Any) -> C:
+    def div_ceil(self, divisor: Any) -> Self:
         """The quotient, rounded up."""
         return call("div_ceil", self, divisor)
 
-    def div_euclid(self: C, divisor: Any) -> C:
+    def div_euclid(self, divisor: Any) -> Self:
         """The quotient that goes with `rem_euclid`."""
         return call("div_euclid", self, divisor)
 
-    def saturating_add(self: C, other: Any) -> C:
+    def saturating_add(self, other: Any) -> Self:
         """The sum, or the type's bound where that would wrap."""
         return call("saturating_add", self, other)
 
-    def saturating_sub(self: C, other: Any) -> C:
+    def saturating_sub(self, other: Any) -> Self:
         """The difference, or the type's bound where that would wrap."""
         return call("saturating_sub", self, other)
 
@@ -244,51 +247,51 @@ class Componentwise(Value):
         """The position of the highest bit that is set, or of a negative number the highest that is clear; or -1."""
         return call("find_msb", self)
 
-    def extract_bits(self: C, offset: Any, count: Any) -> C:
+    def extract_bits(self, offset: Any, count: Any) -> Self:
         """`count` bits from `offset` up, with their sign extended in a signed type. A field stops at the width."""
         return call("extract_bits", self, offset, count)
 
-    def insert_bits(self: C, bits: Any, offset: Any, count: Any) -> C:
+    def insert_bits(self, bits: Any, offset: Any, count: Any) -> Self:
         """The value with `count` bits from `offset` up replaced by the lowest of `bits`. A field stops at the width."""
         return call("insert_bits", self, bits, offset, count)
 
-    def recip(self: C) -> C:
+    def recip(self) -> Self:
         """One over it."""
         return call("recip", self)
 
-    def sin_cos(self: C) -> tuple[C, C]:
+    def sin_cos(self) -> tuple[Self, Self]:
         """The sine and the cosine."""
         return call("sin_cos", self)
 
-    def fract(self: C) -> C:
+    def fract(self) -> Self:
         """`self - self.trunc()`, so it is negative for a negative value."""
         return call("fract", self)
 
-    def fract_gl(self: C) -> C:
+    def fract_gl(self) -> Self:
         """`self - self.floor()`, which shading languages call `fract`."""
         return call("fract_gl", self)
 
-    def saturate(self: C) -> C:
+    def saturate(self) -> Self:
         """The nearest value from 0 to 1. A NaN gives 0."""
         return call("saturate", self)
 
-    def lerp(self: C, end: Any, t: Any) -> C:
+    def lerp(self, end: Any, t: Any) -> Self:
         """`self + (end - self) * t`."""
         return call("lerp", self, end, t)
 
-    def step(self: C, edge: Any) -> C:
+    def step(self, edge: Any) -> Self:
         """0 below `edge`, otherwise 1."""
         return call("step", self, edge)
 
-    def smoothstep(self: C, start: Any, end: Any) -> C:
+    def smoothstep(self, start: Any, end: Any) -> Self:
         """0 up to `start`, 1 from `end`, and a cubic between."""
         return call("smoothstep", self, start, end)
 
-    def to_radians(self: C) -> C:
+    def to_radians(self) -> Self:
         """Converts from degrees."""
         return call("to_radians", self)
 
-    def to_degrees(self: C) -> C:
+    def to_degrees(self) -> Self:
         """Converts from radians."""
         return call("to_degrees", self)
 
@@ -308,11 +311,11 @@ class Componentwise(Value):
         """Whether its sign bit is set, as that of -0.0 is."""
         return call("is_sign_negative", self)
 
-    def mod_gl(self: C, divisor: Any) -> C:
+    def mod_gl(self, divisor: Any) -> Self:
         """`self - divisor * (self / divisor).floor()`, which GLSL calls `mod`. It has the sign of the divisor."""
         return call("mod_gl", self, divisor)
 
-    def modf(self: C) -> tuple[C, C]:
+    def modf(self) -> tuple[Self, Self]:
         """The fraction and the whole part, each with its sign. An infinity has no fraction."""
         return call("modf", self)
 
@@ -321,6 +324,6 @@ class Componentwise(Value):
         infinity or a NaN stays as it is, with an exponent of 0."""
         return call("frexp", self)
 
-    def ldexp(self: C, exponent: Any) -> C:
+    def ldexp(self, exponent: Any) -> Self:
         """`self` times two to a power, rounded once."""
         return call("ldexp", self, exponent)

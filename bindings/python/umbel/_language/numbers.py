@@ -21,10 +21,11 @@ from .tracing import active
 from .types import NAMED, Field, Row, Value, coerce, describe, mismatch
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from .names import Bool
 
 S = TypeVar("S", bound="Scalar")
-V = TypeVar("V", bound="Vector[Any]")
 
 
 class Scalar(Componentwise):
@@ -45,7 +46,7 @@ class Scalar(Componentwise):
         cls.ZERO, cls.ONE = cls._zero(), cls._of([Handle.from_int(code, 1)])
         NAMED[code] = NAMED[cls.__name__] = cls
 
-    def __new__(cls: type[S], value: Any = 0) -> S:
+    def __new__(cls, value: Any = 0) -> Self:
         number = as_number(value)
         if isinstance(number, float):
             return cls._of([Handle.from_float(cls._code, number)])
@@ -125,7 +126,7 @@ class Vector(Componentwise, Row[S]):
         cls.__doc__ = f"A device vector of {cls._len} `{shape[0].__name__}`s."
         cls.ZERO, cls.ONE, NAMED[cls.__name__] = cls._zero(), cls(1), cls
 
-    def __new__(cls: type[V], *parts: Any) -> V:
+    def __new__(cls, *parts: Any) -> Self:
         is_row = (Row, tuple, list, np.ndarray)
         scalars = [scalar for part in parts or (0,) for scalar in (part if isinstance(part, is_row) else (part,))]
         if len(scalars) not in (1, cls._len):
@@ -133,7 +134,7 @@ class Vector(Componentwise, Row[S]):
         return cls._of([cls._element(scalar)._leaves[0] for scalar in scalars] * (cls._len // len(scalars)))
 
     @classmethod
-    def splat(cls: type[V], value: Any) -> V:
+    def splat(cls, value: Any) -> Self:
         """The vector with `value` for every component."""
         return cls._of(list(coerce(value, cls._element)._leaves) * cls._len)
 
@@ -206,12 +207,12 @@ class Vector(Componentwise, Row[S]):
         (x, y), other = self._sized(2, "perp_dot"), coerce(other, type(self))
         return x * other.y - y * other.x
 
-    def cross(self: V, other: Any) -> V:
+    def cross(self, other: Any) -> Self:
         """The cross product of two vectors of 3."""
         other = coerce(other, type(self._sized(3, "cross")))
         return self.yzx * other.zxy - self.zxy * other.yzx
 
-    def _sized(self: V, length: int, method: str) -> V:
+    def _sized(self, length: int, method: str) -> Self:
         if self._len != length:
             raise TypeError(f"`{method}` needs a vector of {length}, not a `{type(self).__name__}`")
         return self
@@ -232,23 +233,23 @@ class Vector(Componentwise, Row[S]):
         """The distance between two points."""
         return call("distance", self, other)
 
-    def normalize(self: V) -> V:
+    def normalize(self) -> Self:
         """The same direction with length 1. A zero vector gives NaN."""
         return call("normalize", self)
 
-    def normalize_or_zero(self: V) -> V:
+    def normalize_or_zero(self) -> Self:
         """The same direction with length 1, or zero if it has none."""
         return call("normalize_or_zero", self)
 
-    def face_forward(self: V, incident: Any, reference: Any) -> V:
+    def face_forward(self, incident: Any, reference: Any) -> Self:
         """The vector if `reference` points against `incident`, and otherwise its opposite."""
         return call("face_forward", self, incident, reference)
 
-    def reflect(self: V, normal: Any) -> V:
+    def reflect(self, normal: Any) -> Self:
         """The direction after a bounce off a surface with this unit normal."""
         return call("reflect", self, normal)
 
-    def refract(self: V, normal: Any, eta: Any) -> V:
+    def refract(self, normal: Any, eta: Any) -> Self:
         """The direction of a unit vector after it crosses a surface with this unit normal, or zero if it is all
         reflected. `eta` is the index of refraction that it leaves over the one that it enters."""
         return call("refract", self, normal, eta)

@@ -8,9 +8,9 @@ import typing
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .annotations import without_mut
+from .annotations import dataclass_transform, without_mut
 from .source import annotations_of
-from .structs import dataclass_transform, fields_of
+from .structs import fields_of
 from .types import NAMED, Value, as_type
 
 T = TypeVar("T")

@@ -26,7 +26,8 @@ def matches(frame: Frame, subject: Any, pattern: Pattern) -> Any:
 
 
 def _every(patterns: Sequence[Pattern], subjects: Sequence[Any], condition: Any = True) -> Outcome:
-    conditions, bound = [condition], {}
+    conditions = [condition]
+    bound: dict[str, Any] = {}
     for pattern, subject in zip(patterns, subjects, strict=True):
         condition, more = pattern(subject)
         if condition is False:

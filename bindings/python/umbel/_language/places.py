@@ -147,7 +147,7 @@ class Swizzle(Place):
         return item_of(self.load(), index) if isinstance(index, Value) else super().item(index)
 
 
-def _refuse_pairs(type_: type[Value]) -> None:
+def _refuse_pairs(type_: type) -> None:
     if hasattr(type_, "from_cols"):
         raise TypeError("a matrix holds columns, and is indexed as `m[column][row]`")
 

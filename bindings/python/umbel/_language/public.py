@@ -9,7 +9,7 @@ from .images import Address, Bindless, Filter, Image2d, Image3d, Sampler
 from .loops import Query, unroll
 from .matrix import Matrix
 from .memory import Array1, Array2, Array3, Array4, Bytes, Slice, Soa, local, shared, table
-from .names import *  # noqa: F403
+from .names import *
 from .numbers import Scalar, Vector, select
 from .packing import (
     pack_double2x32,

@@ -5,14 +5,16 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from .builtins import call
 from .matrix import Entrywise
 from .numbers import Scalar
 from .types import NAMED, Row, coerce
 
-Q = TypeVar("Q", bound="Quaternion[Any]")
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 S = TypeVar("S", bound=Scalar)
 
 
@@ -34,7 +36,7 @@ class Quaternion(Entrywise, Row[S]):
         cls._vector, cls._matrix = NAMED[f"{scalar.__name__}3"], NAMED[f"{scalar.__name__}3x3"]
         cls.IDENTITY, cls.__doc__ = cls(), f"A device quaternion of `{scalar.__name__}`."
 
-    def __new__(cls: type[Q], x: Any = 0, y: Any = 0, z: Any = 0, w: Any = 1) -> Q:
+    def __new__(cls, x: Any = 0, y: Any = 0, z: Any = 0, w: Any = 1) -> Self:
         return coerce((x, y, z, w), cls)
 
     def __getattr__(self, name: str) -> Any:
@@ -48,12 +50,12 @@ class Quaternion(Entrywise, Row[S]):
         return call("Quaternion.rotate", self, right)
 
     @classmethod
-    def from_xyzw(cls: type[Q], x: Any, y: Any, z: Any, w: Any) -> Q:
+    def from_xyzw(cls, x: Any, y: Any, z: Any, w: Any) -> Self:
         """The quaternion with these components, of which `w` is the real one."""
         return cls(x, y, z, w)
 
     @classmethod
-    def from_vec4(cls: type[Q], components: Any) -> Q:
+    def from_vec4(cls, components: Any) -> Self:
         """The quaternion with a vector's components."""
         return coerce(components, cls)
 
@@ -67,37 +69,37 @@ class Quaternion(Entrywise, Row[S]):
         return self._vector._of(self._leaves[:3])
 
     @classmethod
-    def from_axis_angle(cls: type[Q], axis: Any, angle: Any) -> Q:
+    def from_axis_angle(cls, axis: Any, angle: Any) -> Self:
         """The rotation by `angle` radians about a unit `axis`."""
         return call("Quaternion.from_axis_angle", coerce(axis, cls._vector), coerce(angle, cls._element), returns=cls)
 
     @classmethod
-    def from_scaled_axis(cls: type[Q], vector: Any) -> Q:
+    def from_scaled_axis(cls, vector: Any) -> Self:
         """The rotation about a vector by its length, in radians."""
         return call("Quaternion.from_scaled_axis", coerce(vector, cls._vector), returns=cls)
 
     @classmethod
-    def from_rotation_x(cls: type[Q], angle: Any) -> Q:
+    def from_rotation_x(cls, angle: Any) -> Self:
         """The rotation by `angle` radians about x."""
         return call("Quaternion.from_rotation_x", coerce(angle, cls._element), returns=cls)
 
     @classmethod
-    def from_rotation_y(cls: type[Q], angle: Any) -> Q:
+    def from_rotation_y(cls, angle: Any) -> Self:
         """The rotation by `angle` radians about y."""
         return call("Quaternion.from_rotation_y", coerce(angle, cls._element), returns=cls)
 
     @classmethod
-    def from_rotation_z(cls: type[Q], angle: Any) -> Q:
+    def from_rotation_z(cls, angle: Any) -> Self:
         """The rotation by `angle` radians about z."""
         return call("Quaternion.from_rotation_z", coerce(angle, cls._element), returns=cls)
 
     @classmethod
-    def from_rotation_arc(cls: type[Q], start: Any, end: Any) -> Q:
+    def from_rotation_arc(cls, start: Any, end: Any) -> Self:
         """The least rotation that takes one unit vector to another; between opposite ones, some half turn."""
         return call("Quaternion.from_rotation_arc", coerce(start, cls._vector), coerce(end, cls._vector), returns=cls)
 
     @classmethod
-    def from_mat3(cls: type[Q], rotation: Any) -> Q:
+    def from_mat3(cls, rotation: Any) -> Self:
         """The rotation that a matrix makes."""
         return call("Quaternion.from_mat3", coerce(rotation, cls._matrix), returns=cls)
 
@@ -109,11 +111,11 @@ class Quaternion(Entrywise, Row[S]):
         """The axis times the angle."""
         return call("Quaternion.to_scaled_axis", self)
 
-    def conjugate(self: Q) -> Q:
+    def conjugate(self) -> Self:
         """The imaginary part negated."""
         return call("Quaternion.conjugate", self, returns=type(self))
 
-    def inverse(self: Q) -> Q:
+    def inverse(self) -> Self:
         """The opposite rotation."""
         return call("Quaternion.inverse", self, returns=type(self))
 
@@ -129,7 +131,7 @@ class Quaternion(Entrywise, Row[S]):
         """The length."""
         return call("Quaternion.length", self)
 
-    def normalize(self: Q) -> Q:
+    def normalize(self) -> Self:
         """The same with length 1."""
         return call("Quaternion.normalize", self, returns=type(self))
 
@@ -137,10 +139,10 @@ class Quaternion(Entrywise, Row[S]):
         """The angle of the least rotation from one to the other."""
         return call("Quaternion.angle_between", self, other)
 
-    def lerp(self: Q, end: Any, t: Any) -> Q:
+    def lerp(self, end: Any, t: Any) -> Self:
         """A blend along the shorter arc, at an uneven rate."""
         return call("Quaternion.lerp", self, end, t, returns=type(self))
 
-    def slerp(self: Q, end: Any, t: Any) -> Q:
+    def slerp(self, end: Any, t: Any) -> Self:
         """A blend along the shorter arc, at an even rate."""
         return call("Quaternion.slerp", self, end, t, returns=type(self))

@@ -6,13 +6,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._native import Object
 from .builtins import call
 from .memory import Resource
 from .names import Bool, Float, Float2, Float3, Float4x4, UByte, UInt
 from .structs import Struct, struct
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 @struct
@@ -24,7 +27,7 @@ class Ray(Struct):
     direction: Float3
     t_max: Float
 
-    def __new__(cls, origin: Any = 0, direction: Any = 0, t_min: Any = 0, t_max: Any = math.inf) -> Ray:
+    def __new__(cls, origin: Any = 0, direction: Any = 0, t_min: Any = 0, t_max: Any = math.inf) -> Self:
         return cls._zero().replace(origin=origin, direction=direction, t_min=t_min, t_max=t_max)
 
     def meet_plane(self, a: Any, b: Any, c: Any) -> tuple[Float, Float2]:
@@ -58,7 +61,7 @@ class Instance(Struct):
 
     def __new__(
         cls, geometry: Any = 0, transform: Any = Float4x4.IDENTITY, id: Any = 0, mask: Any = 0xFF, opaque: Any = False
-    ) -> Instance:
+    ) -> Self:
         return cls._zero().replace(geometry=geometry, transform=transform, id=id, mask=mask, opaque=opaque)
 
 

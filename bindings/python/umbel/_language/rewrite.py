@@ -424,7 +424,8 @@ class Rewriter(ast.NodeTransformer):
         return _syntax("patterns.capture", getattr(node, "name", None), inner and self.pattern(inner))
 
     def visit_Match(self, node: ast.Match) -> list[ast.stmt]:
-        subject, rest = self.fresh("subject"), []
+        subject = self.fresh("subject")
+        rest: list[ast.stmt] = []
         for case in reversed(node.cases):
             test: ast.expr = _syntax("patterns.matches", self.frame, _name(subject), self.pattern(case.pattern))
             if case.guard is not None:

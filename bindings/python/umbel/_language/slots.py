@@ -113,7 +113,7 @@ class Slot:
                 raise
             raise OverflowError(f"{error}, the type that it meets on line {self.settled_at}") from None
 
-    def give(self, type_: type[Value], leaves: Sequence[Handle]) -> Any:
+    def give(self, type_: Any, leaves: Sequence[Handle]) -> Any:
         """What Python sees of these scalars, which were traced when the slot had `type_`."""
         if type_ is not self.type:
             return self.stand_in()

@@ -71,7 +71,7 @@ def _reversed(items: Any) -> Any:
 
 def _logarithm(value: Any, base: Any = None) -> Any:
     def ln(number: Any) -> Any:
-        return number.ln() if isinstance(number, Value) else math.log(number)
+        return number.ln() if isinstance(number, Scalar | Vector) else math.log(number)
 
     return ln(value) if base is None else ln(value) / ln(base)
 
@@ -79,7 +79,25 @@ def _logarithm(value: Any, base: Any = None) -> Any:
 _SHARED = (
     {
         name: _method(name)
-        for name in "sin cos tan sinh cosh tanh exp exp2 log2 log10 sqrt cbrt hypot copysign ldexp frexp modf".split()
+        for name in [
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "exp",
+            "exp2",
+            "log2",
+            "log10",
+            "sqrt",
+            "cbrt",
+            "hypot",
+            "copysign",
+            "ldexp",
+            "frexp",
+            "modf",
+        ]
     }
     | {
         name: _method(method)
@@ -96,7 +114,7 @@ _SHARED = (
     }
     | {"log": _logarithm, "fmod": arithmetic.fmod}
 )
-_INVERSES = {name: _method(name) for name in "asin acos atan atan2 asinh acosh atanh".split()}
+_INVERSES = {name: _method(name) for name in ["asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"]}
 _MATH = _SHARED | _INVERSES | {name: _rounding(name) for name in ("floor", "ceil", "trunc")}
 _MATH |= {"pow": _method("powf"), "fma": _method("mul_add")}
 

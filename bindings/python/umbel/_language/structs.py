@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
 from .._native import Layout
-from .annotations import evaluate, names_around
-from .types import MAX_SCALARS, Field, Generated, Value, as_type, coerce, mismatch
+from .annotations import dataclass_transform, evaluate, names_around
+from .types import MAX_SCALARS, Field, Generated, Value, as_type, cached, coerce, mismatch
 
 if TYPE_CHECKING:
-    from typing_extensions import dataclass_transform
-else:
-
-    def dataclass_transform() -> Any:
-        return lambda decorator: decorator
+    from typing_extensions import Self
 
 
-S = TypeVar("S", bound="Struct")
 T = TypeVar("T")
 
 
@@ -30,7 +24,7 @@ class Struct(Value):
     __slots__ = ()
     _defaults: ClassVar[dict[str, Any]] = {}
 
-    def __new__(cls: type[S], *values: Any, **named: Any) -> S:
+    def __new__(cls, *values: Any, **named: Any) -> Self:
         """The struct with these fields. One that is left out has its default, or is zero."""
         if len(values) > len(cls._fields):
             raise TypeError(f"`{cls.__name__}` has {len(cls._fields)} fields, but was given {len(values)}")
@@ -39,7 +33,7 @@ class Struct(Value):
             raise TypeError(f"`{cls.__name__}` was given `{twice.pop()}` twice")
         return Struct.replace(cls._zero(), **{**cls._defaults, **given, **named})
 
-    def replace(self: S, /, **changes: Any) -> S:
+    def replace(self, /, **changes: Any) -> Self:
         """The same struct with other values in these fields."""
         leaves = list(self._leaves)
         for name, value in changes.items():
@@ -58,7 +52,7 @@ class Struct(Value):
         fields, first, end = {}, 0, 0
         align = max((type_._layout.align for type_ in types.values()), default=1)
         for name, type_ in types.items():
-            offset = end + -end % type_._layout.align if like is None else (like.fields or {})[name][1]
+            offset = end + -end % type_._layout.align if like is None else cast(Any, like.fields)[name][1]
             fields[name] = Field(type_, first, offset)
             first, end = first + type_._count, offset + type_._layout.size
         if first > MAX_SCALARS:
@@ -137,11 +131,11 @@ def struct(cls: type[T]) -> type[T]:
     made = rebuild(cls, bases if issubclass(cls, Struct) else (*bases, Struct), types)
     made._defaults = {**made._defaults, **{name: vars(cls)[name] for name in types if name in vars(cls)}}
     made._lay_out(types)
-    made.__match_args__ = tuple(types)
+    type.__setattr__(made, "__match_args__", tuple(types))
     return made  # type: ignore[no-any-return]
 
 
-@functools.cache
+@cached
 def struct_of_dtype(dtype: np.dtype[Any]) -> type[Struct]:
     """The struct with a structured dtype's fields. It has C's layout if the dtype's is not one that a device can use."""
     types = {name: as_type(dtype[name]) for name in dtype.names or ()}
@@ -166,7 +160,7 @@ class Tuple(Struct):
         return map(self._part, self._fields.values())
 
 
-@functools.cache
+@cached
 def tuple_type(members: tuple[type[Value], ...]) -> type[Tuple]:
     """The type of a tuple."""
     name = f"tuple[{', '.join(member.__name__ for member in members)}]" if members else "None"

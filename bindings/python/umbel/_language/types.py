@@ -5,18 +5,21 @@ from __future__ import annotations
 import copyreg
 import functools
 import operator
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, TypeVar, cast
 
 import numpy as np
 
 from .._native import Handle, Layout, tracer
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from .names import Bool
     from .numbers import Scalar
 
 V = TypeVar("V", bound="Value")
+F = TypeVar("F", bound=Callable[..., Any])
 E = TypeVar("E", bound="Value")
 
 MAX_SCALARS = 4096
@@ -53,18 +56,18 @@ class Value:
     """The slots from whose literals a scalar has its type."""
 
     @classmethod
-    def _of(cls: type[V], leaves: Sequence[Handle], origins: tuple[Any, ...] = ()) -> V:
+    def _of(cls, leaves: Sequence[Handle], origins: tuple[Any, ...] = ()) -> Self:
         value = object.__new__(cls)
         _set_leaves(value, leaves)
         _set_origins(value, origins)
         return value
 
     @classmethod
-    def _zero(cls: type[V]) -> V:
+    def _zero(cls) -> Self:
         return cls._of(Handle.read(cls._layout, bytes(cls._layout.size)))
 
     @classmethod
-    def _convert(cls: type[V], value: Any) -> V:
+    def _convert(cls, value: Any) -> Self:
         """A value of another type as this one, where that needs no cast."""
         raise mismatch(cls, value)
 
@@ -216,7 +219,7 @@ class FixedArray(Row[Any]):
         element, length = parameters
         return array_type(as_type(element), operator.index(length))
 
-    def __new__(cls, elements: Any = None) -> FixedArray:
+    def __new__(cls, elements: Any = None) -> Self:
         """The array of these elements, or of zeros."""
         return cls._zero() if elements is None else coerce(elements, cls)
 
@@ -230,7 +233,12 @@ class Generated(type):
 copyreg.pickle(Generated, operator.attrgetter("_recipe"))
 
 
-@functools.cache
+def cached(function: F) -> F:
+    """`functools.cache`, whose stubs take no class of values for hashable."""
+    return cast(F, functools.cache(function))
+
+
+@cached
 def array_type(element: type[Value], length: int) -> type[FixedArray]:
     """The type of `length` elements in a row."""
     if length < 0:
@@ -241,7 +249,7 @@ def array_type(element: type[Value], length: int) -> type[FixedArray]:
     return made  # type: ignore[no-any-return]
 
 
-def as_type(what: Any) -> type[Value]:
+def as_type(what: Any) -> type[Any]:
     """The type that a class, `float`, `int`, `bool` or a NumPy dtype stands for."""
     if isinstance(what, type) and issubclass(what, Value):
         if not hasattr(what, "_layout"):
@@ -267,7 +275,7 @@ def as_type(what: Any) -> type[Value]:
     return NAMED[name]
 
 
-def row_type(element: type[Value], length: int) -> type[Any]:
+def row_type(element: type[Any], length: int) -> type[Any]:
     """The vector of these scalars or the matrix of these columns if it has a name, and otherwise the array."""
     stem = element.__name__
     named = NAMED.get(f"{stem}x{length}" if stem[-1].isdigit() else f"{stem}{length}")
@@ -279,9 +287,9 @@ def layout_of(type_: type[Value]) -> Layout:
     return type_._layout
 
 
-def dtype_of(type_: type[Value]) -> np.dtype[Any]:
+def dtype_of(type_: Any) -> np.dtype[Any]:
     """NumPy's form of a type. A matrix's axes are its column and then its row."""
-    return as_type(type_)._dtype()
+    return cast(type[Value], as_type(type_))._dtype()
 
 
 def scalar_of(type_: type[Value]) -> type[Scalar] | None:
