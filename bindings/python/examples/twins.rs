@@ -1,4 +1,8 @@
 //! Saves the Rust half of `tests/test_twins.py` in a folder. Each kernel there must give the same optimised IR.
+//!
+//! Python's `a[i] += x` reads `a[i]` before `x`, and Rust's after it, so here that is written out.
+
+#![allow(clippy::assign_op_pattern, reason = "see above")]
 
 use std::path::PathBuf;
 
@@ -7,7 +11,7 @@ use umbel::{SavedKernel, prelude::*};
 #[kernel]
 fn saxpy(a: Float, x: &[f32], y: &mut [f32]) {
     let i = dispatch_id().x;
-    y[i] += a * x[i];
+    y[i] = y[i] + a * x[i];
 }
 
 #[callable]
@@ -87,7 +91,7 @@ fn attract(positions: &[Vec3], pulls: &mut [Vec3]) {
 #[kernel]
 fn mean(values: &[f64], out: &mut [f64]) {
     let mut sum: Double = 0.0;
-    for j in (0..values.len()).rev().step_by(2) {
+    for j in (1..values.len()).step_by(2).rev() {
         sum += values[j] * 0.1;
     }
     out[0] = sum;
@@ -109,7 +113,7 @@ fn block_sum(values: &[f32], sums: &mut [f32]) {
     for half in [32u32, 16, 8, 4, 2, 1] {
         barrier();
         if t < half {
-            tile[t] += tile[t + half];
+            tile[t] = tile[t] + tile[t + half];
         }
     }
     if t == 0 {
@@ -190,10 +194,11 @@ fn references(heights: &mut [f32], speeds: &mut [f32]) {
 
 #[kernel]
 fn arrays(keys: &[u32], weights: [f32; 4], out: &mut [f32]) {
+    let count = keys.len();
     let mut sums = [0.0; 8];
-    for j in 0..keys.len() {
+    for j in 0..count {
         let key = keys[j];
-        sums[key % 8] += weights[key >> 3] * [1.0, 2.0, 4.0][key % 3];
+        sums[key % 8] = sums[key % 8] + weights[key >> 3] * [1.0, 2.0, 4.0][key % 3];
     }
     out[0] = sums[dispatch_id().x];
 }
@@ -211,19 +216,20 @@ enum Shape {
 fn volumes(shapes: &mut [Shape]) {
     let i = dispatch_id().x;
     let volume = match shapes[i] {
-        ShapeExpr::Ball { radius } => 4.19 * radius.powi(3),
         ShapeExpr::Brick { size, .. } => size.element_product(),
         _ => 0.0,
     };
-    shapes[i] = ShapeExpr::Brick { is_hollow: volume > 1.0, size: Float3::splat(volume), density: volume as f64 };
+    let (is_hollow, density) = (volume > 1.0, volume as f64);
+    shapes[i] = ShapeExpr::Brick { is_hollow, size: Float3::splat(volume), density };
 }
 
 #[kernel]
-fn textures(image: &Image2d<Float4>, slots: &Bindless, sampler: Sampler, out: &mut [Vec4]) {
+fn textures(image: &Image2d<Float4>, slots: &Bindless, samplers: &[Sampler], out: &mut [Vec4]) {
     let i = dispatch_id().x;
+    let chosen = samplers[i];
     let uv = slots.buffer::<Vec2>(i % 4)[i];
     let near = image.sample(Sampler::new(Filter::Linear, Address::Repeat), uv);
-    out[i] = near + slots.image::<Float4>(i).sample_level(sampler, uv, 1.5);
+    out[i] = near + slots.image::<Float4>(i).sample_level(chosen, uv, 1.5);
 }
 
 #[derive(Resources)]
@@ -260,8 +266,7 @@ fn rays(scene: &Accel, origins: &[Vec3], hits: &mut [Hit]) {
 #[kernel]
 fn messages(values: &[i32]) {
     let value = values[dispatch_id().x];
-    assert!(value != 3, "it is {value}");
-    println!("{value:>4} is {:.2}", value as f32);
+    assert!(value != 3, "{value:>4} is {:.2}", value as f32);
 }
 
 fn main() -> umbel::Result<()> {

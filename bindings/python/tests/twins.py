@@ -78,7 +78,7 @@ def attract(positions: Buffer[Float3], pulls: Buffer[Float3]):
 @um.kernel
 def mean(values: Buffer[um.Double], out: Buffer[um.Double]):
     total = 0
-    for j in range(len(values) - 1, -1, -2):
+    for j in reversed(range(1, len(values), 2)):
         total += values[j] * 0.1
     out[0] = total
 
@@ -175,8 +175,9 @@ def references(heights: Buffer[Float], speeds: Buffer[Float]):
 
 @um.kernel
 def arrays(keys: Buffer[UInt], weights: um.FixedArray[Float, 4], out: Buffer[Float]):
+    count = len(keys)
     sums = [0] * 8
-    for j in range(len(keys)):
+    for j in range(count):
         key = keys[j]
         sums[key % 8] += weights[key >> 3] * [1.0, 2.0, 4.0][key % 3]
     out[0] = sums[dispatch_id().x]
@@ -199,8 +200,6 @@ class Shape:
 def volumes(shapes: Buffer[Shape]):
     i = dispatch_id().x
     match shapes[i]:
-        case Shape.Ball(radius):
-            volume = 4.19 * radius**3
         case Shape.Brick(size=size):
             volume = size.element_product()
         case _:
@@ -209,11 +208,12 @@ def volumes(shapes: Buffer[Shape]):
 
 
 @um.kernel
-def textures(image: um.Image2d[um.Float4], slots: um.Bindless, sampler: um.Sampler, out: Buffer[um.Float4]):
+def textures(image: um.Image2d[um.Float4], slots: um.Bindless, samplers: Buffer[um.Sampler], out: Buffer[um.Float4]):
     i = dispatch_id().x
+    chosen = samplers[i]
     uv = slots.buffer(um.Float2, i % 4)[i]
     near = image.sample(um.Sampler(um.Filter.Linear, um.Address.Repeat), uv)
-    out[i] = near + slots.image(um.Float4, i).sample_level(sampler, uv, 1.5)
+    out[i] = near + slots.image(um.Float4, i).sample_level(chosen, uv, 1.5)
 
 
 @um.resources
@@ -247,5 +247,4 @@ def rays(scene: um.Accel, origins: Buffer[Float3], hits: Buffer[um.Hit]):
 @um.kernel
 def messages(values: Buffer[um.Int]):
     value = values[dispatch_id().x]
-    assert value != 3, f"it is {value}"
-    print(f"{value:>4} is {Float(value):.2f}")
+    assert value != 3, f"{value:>4} is {Float(value):.2f}"

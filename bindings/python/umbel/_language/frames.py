@@ -17,9 +17,6 @@ from .types import Value, describe
 
 Key = tuple[Hints, str]
 
-_MOST_COPIED = 16
-"""The most scalars in a variable that becomes a value again after its branch or loop."""
-
 
 @dataclass(frozen=True, eq=False)
 class Binding:
@@ -261,8 +258,7 @@ def close_scope(scope: Scope, *, is_dissolved: bool) -> None:
     for key in scope.promoted if scope.exits else ():
         binding = _binding(key)
         if binding is not None:
-            is_small = binding.value.type._count <= _MOST_COPIED
-            bind(key, replace(binding, value=binding.value.load() if is_small else binding.value, is_fixed=False))
+            bind(key, replace(binding, is_fixed=False))
 
 
 def note_birth(value: object, scope: Scope) -> None:

@@ -46,7 +46,8 @@ def hole(value: Scalar, spec: str) -> str:
     elif value._code == "bool":
         value = value.cast(int)
     style = "?" if value._is_float and not style else style.strip("df")
-    options = f"{parts['padding'] or ''}{parts['sign']}{parts['flags']}{precision}{style}"
+    padding = parts["padding"].rjust(2) if parts["padding"] else ""
+    options = f"{padding}{parts['sign']}{parts['flags']}{precision}{style}"
     return mark(name, f"{{:{options}}}" if options else "{}", list(value._leaves))
 
 
