@@ -29,6 +29,7 @@ mod rays;
 mod record;
 mod registry;
 pub mod signature;
+mod standalone;
 #[doc(hidden)]
 pub mod syntax;
 mod threads;
@@ -49,6 +50,7 @@ pub use memory::{
 pub use rays::{Aabb, AabbExpr, Accel, Hit, HitExpr, Instance, InstanceExpr, Ray, RayExpr, RayQuery};
 pub use record::{Recording, Routine, TraceError, Traced};
 pub use registry::Registry;
+pub use standalone::{LoadedCallable, Parameters};
 pub use syntax::{loops::unroll, query::Query};
 pub use threads::*;
 pub use umbel_macros::{DeviceValue, Resources, Value, callable, kernel, kernel_fn};

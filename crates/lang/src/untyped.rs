@@ -6,6 +6,7 @@ pub use umbel_diff::Mode;
 
 pub use crate::{
     record::record,
+    standalone::Standalone,
     tracer::{
         Arm, Derived, End, Handle, Memory, Open, Outcome, PlaceId, Range, Tracer, catch, is_tracing, pin,
         without_site as with,

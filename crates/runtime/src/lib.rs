@@ -30,7 +30,7 @@ pub use fault::Fault;
 pub use printing::Printed;
 pub use profile::{KernelTime, Profile, Profiler};
 pub use raw::{GradientCheck, Graph, NativeResource};
-pub use saved::{SavedKernel, Variant};
+pub use saved::{SavedCallable, SavedKernel, Variant};
 pub use stream::{Completion, Event, Stream};
 #[cfg(feature = "image-files")]
 pub use typed::ImageFile;

@@ -59,7 +59,7 @@ pub use umbel_runtime::{
     Optimiser, Parameter, Position, Printed, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape,
     Variable, check_gradient, raw,
 };
-pub use umbel_runtime::{NativeResource, SavedKernel, Signature, Variant, WrappedVec};
+pub use umbel_runtime::{NativeResource, SavedCallable, SavedKernel, Signature, Variant, WrappedVec};
 #[cfg(feature = "swapchain")]
 pub use umbel_window as window;
 

@@ -98,7 +98,7 @@ impl Tracer {
         Ok(())
     }
 
-    fn add_function(&mut self, function: Function) -> FunctionId {
+    pub(super) fn add_function(&mut self, function: Function) -> FunctionId {
         let next = FunctionId(self.functions.len() as u32);
         *self.functions.entry(function).or_insert(next)
     }

@@ -109,11 +109,15 @@ impl Tracer {
 
     pub fn table(&mut self, layout: Layout, bytes: &[u8]) -> Outcome<Memory> {
         check_size(&layout)?;
-        let table = *self.places.tables.entry(Table { layout, bytes: bytes.into() }).or_insert_with_key(|table| {
+        let table = self.table_id(Table { layout, bytes: bytes.into() });
+        Ok(self.memory(Root::Table(table)))
+    }
+
+    pub(super) fn table_id(&mut self, table: Table) -> TableId {
+        *self.places.tables.entry(table).or_insert_with_key(|table| {
             self.kernel.tables.push(table.clone());
             TableId(self.kernel.tables.len() as u32 - 1)
-        });
-        Ok(self.memory(Root::Table(table)))
+        })
     }
 
     /// Memory with this layout and these scalars: a table if they are all constants, otherwise a local.

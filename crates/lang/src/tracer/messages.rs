@@ -11,10 +11,14 @@ impl Tracer {
         }
         let message =
             Message { channel, format: format.into(), types: values.iter().map(|value| value.ty()).collect() };
-        Ok(*self.messages.entry(message).or_insert_with_key(|message| {
+        Ok(self.message_id(message))
+    }
+
+    pub(super) fn message_id(&mut self, message: Message) -> MessageId {
+        *self.messages.entry(message).or_insert_with_key(|message| {
             self.kernel.messages.push(message.clone());
             MessageId(self.kernel.messages.len() as u32 - 1)
-        }))
+        })
     }
 
     /// `format` is that of a [`Message`].

@@ -7,6 +7,7 @@ mod active;
 mod control;
 mod derivatives;
 mod handle;
+mod import;
 mod memory;
 mod messages;
 mod outline;

@@ -11,7 +11,10 @@ use super::{
     memory::{Memory, Storage},
 };
 use crate::{Config, Device, Result, Stream, config::COMMON_OPTIONS, stream::Permit};
-pub use crate::{compile::with_lowered, typed::trace};
+pub use crate::{
+    compile::with_lowered,
+    typed::{check_signature, trace},
+};
 
 /// The back end's own device.
 pub fn backend_device(device: &Device) -> &Arc<dyn backend::Device> {

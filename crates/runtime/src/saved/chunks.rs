@@ -22,12 +22,12 @@ pub(super) type Name = [u8; 4];
 /// Why bytes are not a saved file.
 pub(super) type Parsed<T> = Result<T, String>;
 
-pub(super) fn too_large() -> String {
-    format!("a saved kernel may take at most {} MiB", MAX_SIZE >> 20)
+pub(super) fn too_large(what: &str) -> String {
+    format!("a {what} may take at most {} MiB", MAX_SIZE >> 20)
 }
 
-fn too_many() -> String {
-    format!("a saved kernel may have at most {MAX_CHUNKS} parts")
+fn too_many(what: &str) -> String {
+    format!("a {what} may have at most {MAX_CHUNKS} parts")
 }
 
 /// A field that is too long makes a file that is, which [`write`] refuses.
@@ -43,7 +43,7 @@ pub(super) fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     Some(field)
 }
 
-pub(super) fn write(chunks: &[(Name, Vec<u8>)]) -> Parsed<Vec<u8>> {
+pub(super) fn write(chunks: &[(Name, Vec<u8>)], what: &str) -> Parsed<Vec<u8>> {
     let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
     for (name, content) in chunks {
         bytes.extend(name);
@@ -51,8 +51,8 @@ pub(super) fn write(chunks: &[(Name, Vec<u8>)]) -> Parsed<Vec<u8>> {
     }
     bytes.extend(blake3::hash(&bytes).as_bytes());
     match (bytes.len() > MAX_SIZE, chunks.len() > MAX_CHUNKS) {
-        (true, _) => Err(too_large()),
-        (_, true) => Err(too_many()),
+        (true, _) => Err(too_large(what)),
+        (_, true) => Err(too_many(what)),
         _ => Ok(bytes),
     }
 }
@@ -62,23 +62,23 @@ pub(super) fn is_claimed(bytes: &[u8]) -> bool {
     bytes.get(1..6) == Some(&MAGIC[1..6]) && !bytes[0].is_ascii_graphic()
 }
 
-/// The chunks that are among `known`.
-pub(super) fn read<'a>(bytes: &'a [u8], known: &[Name]) -> Parsed<Vec<(Name, &'a [u8])>> {
-    let damaged = || "this saved kernel is damaged or cut short; save it again".to_owned();
+/// The chunks that are among `known`. Errors call the file `what`.
+pub(super) fn read<'a>(bytes: &'a [u8], known: &[Name], what: &str) -> Parsed<Vec<(Name, &'a [u8])>> {
+    let damaged = || format!("this {what} is damaged or cut short; save it again");
     if bytes.len() > MAX_SIZE {
-        return Err(too_large());
+        return Err(too_large(what));
     }
     let Some(rest) = bytes.strip_prefix(MAGIC) else {
         return Err(match is_claimed(bytes) {
-            true => "this saved kernel is damaged, perhaps by being copied as text; copy it as binary".into(),
-            false => "this is not a saved kernel".into(),
+            true => format!("this {what} is damaged, perhaps by being copied as text; copy it as binary"),
+            false => format!("this is not a {what}"),
         });
     };
     let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
     let version = u32::from_le_bytes(*version);
     if !(1..=VERSION).contains(&version) {
         return Err(format!(
-            "this saved kernel is of version {version}, and this release of Umbel reads versions 1 to {VERSION}"
+            "this {what} is of version {version}, and this release of Umbel reads versions 1 to {VERSION}"
         ));
     }
     let (mut rest, hash) = rest.split_last_chunk::<32>().ok_or_else(damaged)?;
@@ -102,5 +102,5 @@ pub(super) fn read<'a>(bytes: &'a [u8], known: &[Name]) -> Parsed<Vec<(Name, &'a
             ));
         }
     }
-    Err(too_many())
+    Err(too_many(what))
 }

@@ -1,5 +1,6 @@
-//! Kernels in files: `chunks.rs` has the container, and `code.rs` the compiled code that may go with the IR.
+//! Kernels and callables in files: `chunks.rs` has the container, and `code.rs` the compiled code that may go with the IR.
 
+mod callable;
 mod chunks;
 mod code;
 mod variant;
@@ -11,12 +12,15 @@ use umbel_ir::{Kernel, MAX_INSTRUCTIONS, text};
 use umbel_lang::Traced;
 
 pub(crate) use self::code::Trusted;
-pub use self::variant::Variant;
+pub use self::{callable::SavedCallable, variant::Variant};
 use self::{chunks::Name, code::Code};
 use crate::{Context, Device, Error, Result, compile, error::require, limits, raw, typed};
 
 const KERNEL: Name = *b"KERN";
 const CODE: Name = *b"code";
+const CALLABLE: Name = *b"CALL";
+
+const WHAT: &str = "saved kernel";
 
 /// The most bytes of IR in a file.
 const MAX_IR_SIZE: usize = 64 << 20;
@@ -68,12 +72,12 @@ impl SavedKernel {
     /// Reads a file. Any file is safe to open: one that is damaged, not valid or past a limit is an error.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::from_bytes(&read_bounded(path)?).map_err(|error| Error::file(path, error))
+        Self::from_bytes(&read_bounded(path, WHAT)?).map_err(|error| Error::file(path, error))
     }
 
     /// As [`open`](Self::open), for a file that may also hold IR as text.
     pub fn open_or_parse(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, bytes) = (path.as_ref(), read_bounded(path.as_ref())?);
+        let (path, bytes) = (path.as_ref(), read_bounded(path.as_ref(), WHAT)?);
         let saved = match str::from_utf8(&bytes) {
             Ok(text) if !chunks::is_claimed(&bytes) => {
                 Self::parse(text.len(), || text.strip_prefix('\u{feff}').unwrap_or(text).parse())
@@ -85,7 +89,8 @@ impl SavedKernel {
 
     /// As [`open`](Self::open), from the file's bytes.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let chunks = chunks::read(bytes, &[KERNEL, CODE]).map_err(Error::Invalid)?;
+        let chunks = chunks::read(bytes, &[KERNEL, CODE, CALLABLE], WHAT).map_err(Error::Invalid)?;
+        require!(chunks.iter().all(|chunk| chunk.0 != CALLABLE), "this file holds a callable, not a kernel");
         let named = |name| chunks.iter().filter(move |chunk| chunk.0 == name).map(|chunk| chunk.1);
         let [ir] = named(KERNEL).collect::<Vec<_>>()[..] else {
             return Err(Error::Invalid("this file does not hold one kernel".into()));
@@ -96,7 +101,7 @@ impl SavedKernel {
     }
 
     fn parse(size: usize, parse: impl FnOnce() -> Result<Kernel, text::ParseError> + Send) -> Result<Self> {
-        check_ir_size(size)?;
+        check_ir_size(size, WHAT)?;
         compile::on_large_stack(|| {
             let kernel = parse().map_err(|error| Error::Invalid(format!("the kernel cannot be read: {error}")))?;
             compile::verify(&kernel).map(|()| Self { kernel, code: Vec::new() })
@@ -114,7 +119,8 @@ impl SavedKernel {
         // Reading it back is the one sure test that it is within the limits of a file.
         Self::parse(ir.len(), || text::from_stored(ir.as_bytes(), MAX_INSTRUCTIONS))?;
         let code = self.code.iter().map(|code| (CODE, code.to_bytes()));
-        chunks::write(&[(KERNEL, ir.into_bytes())].into_iter().chain(code).collect::<Vec<_>>()).map_err(Error::Invalid)
+        chunks::write(&[(KERNEL, ir.into_bytes())].into_iter().chain(code).collect::<Vec<_>>(), WHAT)
+            .map_err(Error::Invalid)
     }
 
     /// The kernel's name.
@@ -204,19 +210,19 @@ impl fmt::Debug for SavedKernel {
     }
 }
 
-fn check_ir_size(size: usize) -> Result<()> {
-    require!(size <= MAX_IR_SIZE, "a saved kernel's IR may take at most {} MiB, not {size} bytes", MAX_IR_SIZE >> 20);
+fn check_ir_size(size: usize, what: &str) -> Result<()> {
+    require!(size <= MAX_IR_SIZE, "a {what}'s IR may take at most {} MiB, not {size} bytes", MAX_IR_SIZE >> 20);
     Ok(())
 }
 
-fn read_bounded(path: &Path) -> Result<Vec<u8>> {
+fn read_bounded(path: &Path, what: &str) -> Result<Vec<u8>> {
     let (failure, limit) = (|error| Error::file(path, error), chunks::MAX_SIZE as u64);
     let (file, mut bytes) = (File::open(path).map_err(failure)?, Vec::new());
     // A pipe does not know its size.
     if file.metadata().map_err(failure)?.len() > limit
         || file.take(limit + 1).read_to_end(&mut bytes).map_err(failure)? > chunks::MAX_SIZE
     {
-        return Err(Error::file(path, chunks::too_large()));
+        return Err(Error::file(path, chunks::too_large(what)));
     }
     Ok(bytes)
 }

@@ -32,7 +32,7 @@ pub use image::Image;
 pub use image_decoder::ImageFile;
 pub use optimiser::Optimiser;
 pub use shader::{Arguments, Bind, Parameter, Shader, trace};
-pub use signature::Signature;
+pub use signature::{Signature, check_signature};
 pub use size::DispatchSize;
 pub use soa::SoaBuffer;
 pub use tape::{Differentiable, Elements, Gradients, Recordable, Tape, Variable, check_gradient};

@@ -56,8 +56,14 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L M N O P);
 
 fn check<S: Signature>(kernel: &Kernel) -> Result<()> {
-    let (name, mut expected) = (kernel.name(), Vec::new());
+    let mut expected = Vec::new();
     S::expect(&mut expected)?;
+    check_signature(kernel, expected)
+}
+
+/// Refuses a kernel unless it takes these parameters, each with whether the kernel may write it.
+pub fn check_signature(kernel: &Kernel, mut expected: Vec<(Param, bool)>) -> Result<()> {
+    let name = kernel.name();
     for (param, (expected, may_write)) in kernel.arguments().zip(&mut expected) {
         // A part of a group or of a structure of arrays is `mut` only if the kernel writes it.
         expected.writable |= *may_write && param.writable && expected.is_resource();

@@ -17,6 +17,7 @@ mod probe;
 mod profiles;
 mod sanitizer;
 mod saved;
+mod saved_callable;
 mod streams;
 mod tapes;
 mod validation;

@@ -21,7 +21,7 @@ fn scale(values: &mut [f32], factor: Float) {
 type Scale = Shader<(Write<Slice<f32>>, Uniform<f32>)>;
 
 /// A file with these chunks and a right checksum.
-fn file(chunks: &[(&[u8; 4], &[u8])]) -> Vec<u8> {
+pub fn file(chunks: &[(&[u8; 4], &[u8])]) -> Vec<u8> {
     let mut bytes = VERSION_1[..14].to_vec();
     for (name, content) in chunks {
         bytes.extend([&name[..], &(content.len() as u32).to_le_bytes(), content].concat());
@@ -101,7 +101,7 @@ fn later_versions_are_named_and_optional_parts_skipped() {
     let open = |chunks: &[(&[u8; 4], &[u8])]| SavedKernel::from_bytes(&file(chunks));
     let kernel = (b"KERN", &b"umbel_ir 1\nmain {}"[..]);
     open(&[(b"note", b"anything"), kernel, (b"code", b"of another shape")]).unwrap();
-    refused(open(&[kernel, (b"CALL", b"")]), &["`CALL`", "later release"]);
+    refused(open(&[kernel, (b"MORE", b"")]), &["`MORE`", "later release"]);
     refused(open(&[(b"KERN", b"umbel_ir 2\nmain {}")]), &["version 2"]);
     refused(open(&[kernel, kernel]), &["one kernel"]);
     let mut later = file(&[kernel]);
