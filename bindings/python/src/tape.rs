@@ -12,6 +12,7 @@ use crate::{
     image::Image,
     layout::Layout,
     resource::{Array, Buffer},
+    shader::Shader,
     stream::Stream,
     waiting::{lock, queue, wait},
 };
@@ -48,6 +49,10 @@ impl Tape {
 
     fn variable(&self, py: Python<'_>, element: &Layout, bytes: &[u8]) -> PyResult<Buffer> {
         self.with(py, |tape| tape.variable(element.0.clone(), bytes)).map(Buffer)
+    }
+
+    fn dispatch(&self, py: Python<'_>, shader: &Shader, size: [u32; 3], arguments: Vec<Held>) -> PyResult<()> {
+        self.with(py, |tape| tape.dispatch(&shader.0, size, &arguments.iter().map(Held::argument).collect::<Vec<_>>()))
     }
 
     fn copy(&self, py: Python<'_>, source: &Array, target: &Array) -> PyResult<()> {

@@ -61,7 +61,7 @@ impl Handle {
 
     /// The bytes of a value, if all its scalars are constants.
     #[staticmethod]
-    fn write<'py>(py: Python<'py>, layout: &Layout, handles: Vec<Self>) -> Option<Bound<'py, PyBytes>> {
+    pub fn write<'py>(py: Python<'py>, layout: &Layout, handles: Vec<Self>) -> Option<Bound<'py, PyBytes>> {
         let constants: Vec<_> = handles.iter().map(|handle| handle.0.constant()).collect::<Option<_>>()?;
         let (mut bytes, mut constants) = (vec![0; layout.0.size() as usize], constants.into_iter());
         layout.0.for_each_scalar(&mut |at, _| {
@@ -101,7 +101,7 @@ pub fn raised() -> Option<PyErr> {
     RAISED.take()
 }
 
-fn position((file, line, column): (String, u32, u32)) -> Position {
+pub fn position((file, line, column): (String, u32, u32)) -> Position {
     Position { file: file.into(), line, column }
 }
 

@@ -82,6 +82,17 @@ class Callable:
         return f"<callable {self.__qualname__}>"
 
     @functools.cached_property
+    def _portable(self) -> Any:
+        from .._launch.pickling import portable
+
+        return portable(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .._launch.pickling import revive
+
+        return revive, (self._portable, Callable)
+
+    @functools.cached_property
     def _signature(self) -> tuple[inspect.Signature, dict[str, tuple[Any, bool]]]:
         annotations = annotations_of(self.__wrapped__, is_strict=False)
         signature = inspect.signature(self.__wrapped__, follow_wrapped=False)

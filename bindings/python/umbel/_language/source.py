@@ -102,6 +102,23 @@ def _definitions(node: ast.AST, owner: str | None = None) -> Iterator[tuple[Any,
         yield from _definitions(child, child.name if isinstance(child, ast.ClassDef) else owner)
 
 
+@functools.lru_cache(maxsize=1024)
+def _candidates(name: str, line: int, text: str) -> list[tuple[Any, str | None]]:
+    return [
+        (node, owner)
+        for node, owner in _definitions(_parsed(text))
+        if getattr(node, "name", "<lambda>") == name
+        and min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) == line
+    ]
+
+
+def definition_of(function: Any) -> ast.AST | None:
+    """The tree of a kernel or callable whose source is known. It must not be changed."""
+    source, code = vars(function).get(_ATTRIBUTE), function.__code__
+    found = [] if source is None else _candidates(code.co_name, code.co_firstlineno, source.text)
+    return found[0][0] if found else None
+
+
 def _find(code: CodeType, text: str) -> tuple[ast.FunctionDef, str | None]:
     """A copy of a function's tree, and the class that it is in."""
     where = f"`{code.co_name}`, in {code.co_filename}"
@@ -110,12 +127,7 @@ def _find(code: CodeType, text: str) -> tuple[ast.FunctionDef, str | None]:
             f"Python keeps no source for {where}, and a kernel or callable needs it; define it in a file, in "
             "IPython or in a notebook"
         )
-    found = [
-        (node, owner)
-        for node, owner in _definitions(_parsed(text))
-        if getattr(node, "name", "<lambda>") == code.co_name
-        and min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) == code.co_firstlineno
-    ]
+    found = _candidates(code.co_name, code.co_firstlineno, text)
     if len(found) > 1:
         raise CompileError(
             f"there are several lambdas on line {code.co_firstlineno} of {code.co_filename}; use a `def`"

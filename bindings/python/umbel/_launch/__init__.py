@@ -1,0 +1,18 @@
+"""From a kernel to its dispatch. Start reading at `kernels`; `src/launch.rs` has the path of the usual dispatch."""
+
+from .kernels import Kernel, compile, kernel
+from .saved import LoadedCallable, SavedCallable, SavedKernel, Variant, load, load_trusted
+from .shader import Shader
+
+__all__ = [
+    "Kernel",
+    "LoadedCallable",
+    "SavedCallable",
+    "SavedKernel",
+    "Shader",
+    "Variant",
+    "compile",
+    "kernel",
+    "load",
+    "load_trusted",
+]
