@@ -21,11 +21,18 @@ def is_liftable(value: object) -> bool:
     return isinstance(value, Value | np.ndarray) or hasattr(value, "fields_of") or as_number(value) is not None
 
 
+def _is_number(type_: Any) -> bool:
+    """Whether it is a scalar or a vector of numbers."""
+    return hasattr(type_, "cmplt") and type_._scalar._code != "bool"
+
+
 class Slot:
     """It lasts from one run of the body to the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_result: bool = False) -> None:
         self._type: Any = None
+        self._is_result = is_result
+        """Whether any integer in it becomes a float beside one. A variable's does only if it began as a literal."""
         self.is_weak = False
         self.began_weak = False
         self.settled_at = 0
@@ -55,7 +62,7 @@ class Slot:
         if self._type is None:
             self._type, self.is_weak, self.began_weak = type_, is_weak, is_weak
             return
-        becomes_float = self.began_weak and self._type._scalar._is_float < type_._scalar._is_float
+        becomes_float = self._type._scalar._is_float < type_._scalar._is_float
         if not (self.is_weak or becomes_float) or self._type._scalar._is_float > type_._scalar._is_float:
             return
         new = wider(self._type, type_) if is_weak and self.is_weak else type_
@@ -63,6 +70,7 @@ class Slot:
             self.settled_at = locate()[1]
             current().must_repeat |= self._used_by is current()
         self._type, self.is_weak = new, is_weak
+        self.began_weak |= is_weak
 
     def learn(self, value: Any) -> None:
         """Takes note of a value that will flow in, and traces nothing."""
@@ -70,7 +78,7 @@ class Slot:
             self._type = self._type or as_type(np.dtype((value.dtype, value.shape)))
         elif isinstance(value, tuple | Tuple) and self._type in (None, Tuple):
             if self._type is None:
-                self._type, self.parts = Tuple, [Slot() for _ in value]
+                self._type, self.parts = Tuple, [Slot(is_result=self._is_result) for _ in value]
             for part, member in zip(self.parts, value, strict=False):
                 part.learn(member)
         elif isinstance(value, list | FixedArray) and len(value) > 0 and self._type in (None, FixedArray):
@@ -89,8 +97,8 @@ class Slot:
             raise TypeError(f"{describe(value)} is a host object, so a device cannot choose or change it")
 
     def _meet(self, type_: Any, *, is_weak: bool) -> None:
-        is_number = type_._scalar is not None and type_._scalar._code != "bool" and hasattr(type_, "lerp")
-        if self._type is None or (self.began_weak and is_number):
+        may_change = self.began_weak or (self._is_result and _is_number(self._type))
+        if self._type is None or (may_change and _is_number(type_)):
             self.settle(type_, is_weak=is_weak)
 
     def fit(self, value: Any) -> Value:
@@ -130,13 +138,15 @@ class Slot:
 
 def slot_of(hints: Hints) -> Slot:
     """The slot of a branch, loop or function."""
-    hints.slot = hints.slot or Slot()
+    hints.slot = hints.slot or Slot(is_result=True)
     return hints.slot
 
 
 def slot_here() -> Slot:
     """The slot of what the user's line is about to compute."""
-    return slot_of(current().scope.next_hints())
+    hints = current().scope.next_hints()
+    hints.slot = hints.slot or Slot()
+    return hints.slot
 
 
 def lift(value: Any) -> Value:
