@@ -6,7 +6,6 @@ import runpy
 
 import numpy as np
 import pytest
-
 import umbel as um
 
 NAMES = "abcd"
@@ -45,7 +44,9 @@ class Writer:
     def block(self, names, depth, in_loop):
         lines = [line for _ in range(self.random.randint(1, 3)) for line in self.statement(names, depth, in_loop)]
         if self.random.random() < 0.3:
-            lines.append(self.random.choice([f"return {self.number(names)} + total", *["break", "continue"] * in_loop * 2]))
+            lines.append(
+                self.random.choice([f"return {self.number(names)} + total", *["break", "continue"] * in_loop * 2])
+            )
         return ["    " + line for line in lines]
 
     def statement(self, names, depth, in_loop):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 import twins
-
 import umbel as um
 
 PROGRAM = Path(__file__).parents[3] / "target/debug/examples/twins"
@@ -24,8 +23,11 @@ def from_rust(tmp_path_factory):
 
 def optimised(saved):
     """The IR that a back end gets, without source positions."""
-    text = saved.stages("cpu", only="lowered")["lowered"]
-    return text
+    variant = um.Variant()
+    if "image" in saved.signature():
+        variant = variant.with_format("image", um.Format.Rgba8Unorm)
+    text = saved.stages("cpu", variant, only="lowered")["lowered"].decode()
+    return re.sub(r"^position .*\n| @\d+", "", text, flags=re.MULTILINE)
 
 
 def test_there_are_twenty(from_rust):

@@ -131,7 +131,7 @@ def test_methods_change_variables_and_elements(device):
         counters[1].push(own.total)
         counters[1].push(own.push(0) + own.steps)
 
-    counters = np.array([Counter(), Counter(scale=1)], um.dtype_of(Counter))
+    counters = np.stack([Counter(), Counter(scale=1)])
     run(device, count, 1, counters)
     assert counters["steps"].tolist() == [4, 2]
     assert counters["history"].tolist() == [[6, 2, 4], [12, 10, 0]]
@@ -248,7 +248,7 @@ def test_enums(device, capsys):
 
     before = [Event.Key(10, True), Event.Key(10, False), Event.Time(2.5), Event.Idle(), Event.Stop()]
     after = [Event.Time(1.25), Event.Key(10, False), Event.Key(2, True), Event.Stop(), Event.Idle()]
-    events = run(device, react, 5, np.array([np.array(event) for event in before]))
+    events = run(device, react, 5, np.stack(before))
     assert events.tobytes() == b"".join(np.array(event).tobytes() for event in after)
     assert capsys.readouterr().out == "Time(seconds=1.25)\n"
 

@@ -205,7 +205,7 @@ def _call(function: Any, positional: list[Any], arguments: tuple[Argument, ...])
         which = len(positional) if keyword is None else keyword
         value = _value(evaluate(), is_mut=isinstance(function, Callable) and function._is_mut(which))
         if keyword is None or keyword == "*":
-            positional += [value] if keyword is None else value
+            positional.extend([standard.passed(value)] if keyword is None else value)
         else:
             named = dict(**named, **(value if keyword == "**" else {keyword: value}))
     if function is next and positional:

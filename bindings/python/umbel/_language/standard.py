@@ -183,6 +183,13 @@ def apply_ufunc(name: str, inputs: Sequence[Any]) -> Any:
     return _UFUNCS[name](*inputs)
 
 
+def passed(argument: Any) -> Any:
+    """An argument. If it is a function such as `math.sin`, whoever calls it may give it device values."""
+    if id(argument) not in _BY_ID or isinstance(argument, type):
+        return argument
+    return lambda *values, **named: for_device(argument, values)(*values, **named)
+
+
 def for_device(function: Any, arguments: Sequence[Any]) -> Any:
     """What to call in place of a function."""
     replacement, is_always = _BY_ID.get(id(function), (function, False))
