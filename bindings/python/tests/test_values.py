@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import math
 
@@ -59,6 +60,32 @@ def test_a_sum_that_starts_at_zero_is_never_truncated(device):
         out[0], out[1] = s, t
 
     assert run(device, total, 1, np.float32([0.25, 0.5, 0.5]), np.zeros(2, np.float32)).tolist() == [1.25, 4.0]
+
+
+def test_a_sum_of_bytes_does_not_wrap(device):
+    def sums(pair):
+        total, last = 0, 0
+        for k in range(2):
+            total += pair[k]
+            last = pair[k] if k == 0 else total
+        return total / 2, last + 0.5
+
+    assert each(device, sums, np.uint8([[200, 210]]), um.Float2).tolist() == [[205, 410.5]]
+
+
+def test_signed_and_unsigned_compare_by_value(device):
+    def compare(pair):
+        signed, unsigned = pair.x, UInt(pair.y)
+        return [signed < unsigned, signed >= unsigned, unsigned < signed, signed == unsigned, unsigned != signed]
+
+    pairs = [(-1, -1), (-1, 0), (3, 3), (4, 3), (3, -1)]
+    expected = [[s < u, s >= u, u < s, s == u, u != s] for s, u in ((s, u % 2**32) for s, u in pairs)]
+    assert each(device, compare, np.int32(pairs), um.FixedArray[bool, 5]).tolist() == expected
+
+
+def test_a_named_tuple_leaves_a_branch(device):
+    Pair = collections.namedtuple("Pair", "low high")
+    assert each(device, lambda x: (Pair(x, 1) if x < 1 else Pair(1, x)).high, np.float32([0, 5])).tolist() == [1, 5]
 
 
 def test_wide_integer_literals(device):

@@ -7,19 +7,9 @@ import typing
 from collections import ChainMap
 from collections.abc import Mapping
 from types import FrameType, SimpleNamespace
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from .tracing import is_own
-
-if TYPE_CHECKING:
-    from typing_extensions import dataclass_transform
-else:
-
-    def dataclass_transform() -> Any:
-        return lambda decorator: decorator
-
-
-__all__ = ["Mut", "dataclass_transform", "evaluate", "names_around", "without_mut"]
 
 T = TypeVar("T")
 

@@ -67,8 +67,7 @@ def in_runs(definition: Site, record: Callable[[Callable[[Callable[[], Any]], An
             raise problem.with_traceback(users_part(error.__traceback__)) from None
         except Exception as error:
             if not trace.must_repeat:
-                error.__traceback__ = users_part(error.__traceback__) or error.__traceback__
-                raise
+                raise error.with_traceback(users_part(error.__traceback__) or error.__traceback__)
         else:
             if not trace.must_repeat:
                 return result

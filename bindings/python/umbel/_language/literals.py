@@ -43,6 +43,11 @@ def wider(*types: type[Scalar]) -> type[Scalar]:
     return max(types, key=lambda type_: _WIDENING.index(type_.__name__))
 
 
+def is_narrow(type_: Any) -> bool:
+    """Whether it is an integer of under 32 bits. No weak value takes such a type, or a sum of bytes would wrap."""
+    return type_._scalar is type_ and type_._code in ("i8", "u8", "i16", "u16")
+
+
 def is_weak(value: Value) -> bool:
     """Whether a scalar may still take another type."""
     return bool(value._origins) and all(slot.is_weak for slot in value._origins)
@@ -80,7 +85,12 @@ def to_scalar(value: Any, wanted: type[Scalar], *, is_firm: bool = True) -> Scal
         raise mismatch(wanted, value)
     given = value._scalar
     assert given is not None
-    if given._code == "bool" or (wanted._is_float and not given._is_float):
+    if (
+        given._code == "bool"
+        or (wanted._is_float and not given._is_float)
+        or (is_narrow(given) and not is_firm)
+        or (is_narrow(wanted) and is_weak(value) and not given._is_float)
+    ):
         pass
     elif is_weak(value) and given._is_float == wanted._is_float and wanted._code != "bool":
         for slot in value._origins:
@@ -139,7 +149,8 @@ def unify(operands: Sequence[Any], needs: str = "Numbers") -> Unified:
         a, b = sorted(type_.__name__ for type_ in deciding)[:2]
         raise TypeError(f"cannot combine a `{a}` with a `{b}`; convert one of them, as with `{a}(x)`")
     origins: tuple[Any, ...] = ()
-    if deciding:
+    is_widened = bool(weak) and any(map(is_narrow, deciding))
+    if deciding and not is_widened:
         scalar = deciding.pop()
     else:
         is_wide = is_float and any(type_._layout.size == 8 for type_ in firm)
@@ -156,14 +167,31 @@ def unify(operands: Sequence[Any], needs: str = "Numbers") -> Unified:
                 slot.mark_used()
                 if scalar._count > 1 or scalar._is_float != is_float:
                     scalar, origins = wider(NAMED[least], *loose), ()
-    is_firm = not origins
+    is_firm = not origins and not is_widened
     leaves = [[to_scalar(part, scalar, is_firm=is_firm)._leaves[0] for part in components] for components in parts]
     return Unified(list(leaves), scalar, length, origins)
+
+
+def _compare_signs(op: str, left: Any, right: Any) -> Any:
+    """Compares a signed integer with an unsigned one of its width by their values, as Python would."""
+    codes = [
+        value._scalar._code if isinstance(value, Value) and value._scalar and not is_weak(value) else ""
+        for value in (left, right)
+    ]
+    if sorted(code[:1] for code in codes) != ["i", "u"] or codes[0][1:] != codes[1][1:]:
+        return None
+    is_left_signed = codes[0][0] == "i"
+    signed, unsigned = (left, right) if is_left_signed else (right, left)
+    bits = signed.cast(unsigned._scalar)
+    holds = apply(op, (bits, right) if is_left_signed else (left, bits))
+    return holds | signed.cmplt(0) if op == "ne" or (is_left_signed and op != "eq") else holds & signed.cmpge(0)
 
 
 def apply(op: str, operands: Sequence[Any], what: str | None = None) -> Any:
     """One of the IR's operations on each component. `what` is the user's name for it."""
     needs = tracer.operands_of(op)
+    if needs == "Compare" and (result := _compare_signs(op, *operands)) is not None:
+        return result
     unified = unify(operands, "Numbers" if needs == "Integers" else needs)
     if unified.scalar._is_float and needs in ("Integers", "Bits"):
         raise TypeError(f"`{what or op}` needs integers, not a `{unified.scalar.__name__}`")

@@ -6,12 +6,20 @@ import dataclasses
 import inspect
 import typing
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from .annotations import dataclass_transform, without_mut
+from .annotations import without_mut
 from .source import annotations_of
 from .structs import fields_of
 from .types import NAMED, Value, as_type
+
+if TYPE_CHECKING:
+    from typing_extensions import dataclass_transform
+else:
+
+    def dataclass_transform() -> Any:
+        return lambda decorator: decorator
+
 
 T = TypeVar("T")
 

@@ -1,6 +1,5 @@
 """The language's part of the package's names."""
 
-from . import names
 from .annotations import Mut
 from .calls import callable
 from .derivatives import detach, gradient, hessian, jacobian, jvp, vjp, with_jvp, with_vjp
@@ -9,7 +8,6 @@ from .images import Address, Bindless, Filter, Image2d, Image3d, Sampler
 from .loops import Query, unroll
 from .matrix import Matrix
 from .memory import Array1, Array2, Array3, Array4, Bytes, Slice, Soa, local, shared, table
-from .names import *
 from .numbers import Scalar, Vector, select
 from .packing import (
     pack_double2x32,
@@ -84,4 +82,3 @@ __all__ = [
     "warp_shuffle", "warp_shuffle_down", "warp_shuffle_up", "warp_shuffle_xor", "warp_size", "warp_sum", "warp_xor",
     "with_jvp", "with_vjp",
 ]  # fmt: skip
-__all__ += names.__all__

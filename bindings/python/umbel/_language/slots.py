@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._native import Handle
-from .literals import as_number, default_type, is_weak, refreshed, to_scalar, wider
+from .literals import as_number, default_type, is_narrow, is_weak, refreshed, to_scalar, wider
 from .structs import Tuple, tuple_type
 from .tracing import Hints, Trace, current, locate
 from .types import FixedArray, Value, array_type, as_type, coerce, describe
@@ -39,6 +39,7 @@ class Slot:
         """The line that gave a literal its type."""
         self.parts: list[Slot] = []
         """Those of a tuple's members, or the one of a list's elements."""
+        self._make: Any = tuple
         self.length: int | None = None
         self.loop: Hints | None = None
         """For the counter of a loop that the host could unroll, the loop."""
@@ -63,7 +64,12 @@ class Slot:
             self._type, self.is_weak, self.began_weak = type_, is_weak, is_weak
             return
         becomes_float = self._type._scalar._is_float < type_._scalar._is_float
-        if not (self.is_weak or becomes_float) or self._type._scalar._is_float > type_._scalar._is_float:
+        if is_narrow(type_) and not self._type._scalar._is_float:
+            return
+        if (
+            not (self.is_weak or becomes_float or (is_weak and is_narrow(self._type)))
+            or self._type._scalar._is_float > type_._scalar._is_float
+        ):
             return
         new = wider(self._type, type_) if is_weak and self.is_weak else type_
         if new is not self._type:
@@ -78,6 +84,7 @@ class Slot:
             self._type = self._type or as_type(np.dtype((value.dtype, value.shape)))
         elif isinstance(value, tuple | Tuple) and self._type in (None, Tuple):
             if self._type is None:
+                self._make = getattr(value, "_make", tuple)
                 self._type, self.parts = Tuple, [Slot(is_result=self._is_result) for _ in value]
             for part, member in zip(self.parts, value, strict=False):
                 part.learn(member)
@@ -128,7 +135,7 @@ class Slot:
         if self._type is not Tuple:
             return type_._of(leaves, (self,) if self.began_weak and type_._count == 1 else ())
         members = zip(self.parts, type_._fields.values(), strict=True)
-        return tuple(part.give(at.type, leaves[at.first : at.first + at.type._count]) for part, at in members)
+        return self._make(part.give(at.type, leaves[at.first : at.first + at.type._count]) for part, at in members)
 
     def stand_in(self) -> Any:
         """A value of its type, for a run that will be repeated."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 import numpy as np
 
 from .._native import Layout
-from .annotations import dataclass_transform, evaluate, names_around
+from .annotations import evaluate, names_around
 from .types import MAX_SCALARS, Field, Generated, Value, as_type, cached, coerce, mismatch
 
 if TYPE_CHECKING:
@@ -113,11 +113,11 @@ def rebuild(cls: type, bases: Iterable[type], without: Iterable[str] = ()) -> An
     return made
 
 
-@dataclass_transform()
 def struct(cls: type[T]) -> type[T]:
     """Makes a class of annotated fields a device type, laid out as C and Rust's `#[repr(C)]` do.
 
-    It is a value like a number: `q = p` copies it. Its methods can be `@callable`.
+    It is a value like a number: `q = p` copies it. Its methods can be `@callable`. Deriving the class from
+    `Struct` changes nothing but what a type checker knows of it.
     """
     types = {}
     for name, annotation in fields_of(cls).items():
