@@ -10,7 +10,6 @@ import weakref
 
 import numpy as np
 import pytest
-
 import umbel as um
 from umbel import Buffer, Float, Float3, UInt
 
@@ -133,7 +132,7 @@ def test_every_form_of_a_value_arrives(arguments):
     ],
 )
 def test_a_wrong_value_is_named(name, value, error):
-    good = dict(count=1, small=1, big=1, at=(0, 0, np.inf), turn=((0, 0), (0, 0)), s=Spring())
+    good = {"count": 1, "small": 1, "big": 1, "at": (0, 0, np.inf), "turn": ((0, 0), (0, 0)), "s": Spring()}
     good["out"] = um.Device("reference").buffer(um.Double, 7)
     show.dispatch(1, **good)
     with pytest.raises(error, match=f"kernel `show`: `{name}`"):

@@ -1,10 +1,11 @@
 """NumPy arrays as arguments, against what NumPy itself does with them."""
 
+import _thread
 import mmap
+import threading
 
 import numpy as np
 import pytest
-
 import umbel as um
 from umbel import Array2, Buffer, Float, Float3, UInt
 
@@ -212,3 +213,21 @@ def test_a_graph_refuses_the_hosts_memory(device, on):
     add_row.dispatch(2, numbers(2), numbers(2), **on)
     with pytest.raises(um.InvalidError, match="graph"), device.record():
         add_row.dispatch(2, numbers(2), numbers(2), **on)
+
+
+def test_ctrl_c_ends_an_endless_kernel_and_gives_the_array_back():
+    @um.kernel
+    def spin(flag: Buffer[UInt]):
+        while flag[0].fetch_add(0) == 0:
+            pass
+        flag[0] += 1
+
+    flag, stream = np.ones(1, np.uint32), um.Device("cpu").default_stream()
+    spin.dispatch(1, flag, stream=stream)
+    flag[0] = 0
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, _thread.interrupt_main).start()
+        spin.dispatch(1, flag, stream=stream)
+    flag[0] = 5
+    spin.dispatch(1, flag, stream=stream)
+    assert flag[0] == 6

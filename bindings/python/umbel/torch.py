@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from ._language.parameters import Parameter
 from ._language.types import dtype_of
@@ -164,7 +165,7 @@ class _Run:
     def results(self, recorded: _Recorded) -> list[torch.Tensor]:
         grids = [recorded[1][name] for name in self.written]
         shapes = [self.shapes[name] + grid.dtype.shape for name, grid in zip(self.written, grids)]
-        return [torch.from_dlpack(grid).view(shape) for grid, shape in zip(grids, shapes)]
+        return [from_dlpack(grid).view(shape) for grid, shape in zip(grids, shapes)]
 
     def backward(
         self, recorded: _Recorded, inputs: Sequence[Any], weights: Sequence[torch.Tensor]
@@ -181,7 +182,7 @@ class _Run:
 
         def gradient(argument: Any, like: torch.Tensor) -> torch.Tensor:
             found = gradients.of(argument)
-            tensor = torch.as_tensor(found) if isinstance(argument, Variable) else torch.from_dlpack(found)
+            tensor = torch.as_tensor(found) if isinstance(argument, Variable) else from_dlpack(found)
             return tensor.view(like.shape).to(like.device, like.dtype)
 
         wanted = zip(self.passed, inputs, self.wanted)

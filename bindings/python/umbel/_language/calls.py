@@ -7,7 +7,7 @@ import collections.abc
 import functools
 import inspect
 from types import MethodType
-from typing import Any, TypeVar, cast
+from typing import Any, SupportsIndex, TypeVar, cast
 
 import numpy as np
 
@@ -87,10 +87,10 @@ class Callable:
 
         return portable(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .._launch.pickling import revive
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        from .._launch.pickling import reduce
 
-        return revive, (self._portable, Callable)
+        return reduce(self, protocol, Callable)
 
     @functools.cached_property
     def _signature(self) -> tuple[inspect.Signature, dict[str, tuple[Any, bool]]]:

@@ -23,7 +23,7 @@ _OPEN = (FunctionType, ModuleType, type)
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...), type(NotImplemented))
 
 # They never change in a way that a kernel would read. Naming them saves importing their modules.
-_INERT_MODULES = {"_thread", "datetime", "decimal", "fractions", "logging", "operator", "pathlib", "re", "threading", "typing"}  # fmt: skip
+_INERT_MODULES = {"_thread", "datetime", "decimal", "fractions", "logging", "operator", "pathlib", "re", "typing"}  # fmt: skip
 _INERT_CLASSES = {"Struct", "TextIOWrapper", "GenericAlias", "UnionType", "ufunc", "_ArrayFunctionDispatcher", "finfo", "iinfo", "method_descriptor", "wrapper_descriptor", "member_descriptor", "getset_descriptor", "code", "Field"}  # fmt: skip
 
 

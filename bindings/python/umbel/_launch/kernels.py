@@ -9,7 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any, overload
+from typing import Any, SupportsIndex, overload
 
 from .. import _native
 from .._language.entry import Options, trace_kernel
@@ -109,13 +109,15 @@ class Kernel(_native.Dispatcher):
                 if entry.is_implied != _is_implied(shader):
                     self._keep(entry.guards, shader)
                 return shader
-        recording = self._trace()
+        reads, recording = host.reads.count, self._trace()
         device = device or device_of_captures(_native.captures_of(recording)) or otherwise()
         shader, is_new = definition.compile(device, recording)
         definition.recompilations += is_new and changed is not None
         if definition.recompilations >= 2 * _KEPT:
             definition.warn_once(f"has been compiled {definition.recompilations} times, as `{changed}` changes")
         try:
+            if host.reads.count != reads:
+                raise Unwatchable("it reads a resource's contents on the host")
             forget = functools.partial(_forget_dead, self._entries)
             self._keep(watch(self.__wrapped__, self._owner, definition.signature.types(), forget), shader)
         except Unwatchable as reason:
@@ -143,10 +145,10 @@ class Kernel(_native.Dispatcher):
     def _portable(self) -> FunctionType:
         return pickling.portable(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         if self._owner is not None:
             return getattr, (self._owner, self.__wrapped__.__name__)
-        return pickling.revive, (self._portable, _kernel_of, self._definition.options)
+        return pickling.reduce(self, protocol, _kernel_of, self._definition.options)
 
     def __repr__(self) -> str:
         return f"<kernel {self.__wrapped__.__qualname__}>"

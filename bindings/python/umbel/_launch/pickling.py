@@ -12,7 +12,7 @@ import dataclasses
 import weakref
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, SupportsIndex
 
 from .._language.source import attach_source, capture_source
 from .._native import Layout
@@ -40,7 +40,13 @@ def portable(original: Any) -> FunctionType:
     return copy
 
 
-def revive(function: FunctionType, make: Callable[..., Any], *options: Any) -> Any:
+def reduce(original: Any, protocol: SupportsIndex, make: Callable[..., Any], *options: Any) -> str | tuple[Any, ...]:
+    """What `__reduce_ex__` gives for a kernel or callable that is `make(function, *options)`."""
+    # Older protocols store a dotted name as an attribute of its owner, which is what is being stored.
+    return original.__qualname__ if int(protocol) < 4 else (_revive, (original._portable, make, *options))
+
+
+def _revive(function: FunctionType, make: Callable[..., Any], *options: Any) -> Any:
     """The kernel or callable that a portable function stands for."""
     if id(function) in _originals:
         return _originals[id(function)]

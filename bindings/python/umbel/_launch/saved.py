@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-import os
 import typing
 from collections.abc import Sequence
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .._language.annotations import without_mut
@@ -23,12 +22,13 @@ from .._language.types import Value, as_type, coerce, layout_of
 from .._runtime import host
 from .._runtime.device import Device
 from .._runtime.format import Format
+from .._runtime.image import FilePath
 from .arguments import Signature
 from .kernels import Kernel, as_kernel
 from .shader import Shader
 
-FilePath = str | os.PathLike[str]
-S = TypeVar("S", bound="_Saved")
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,18 +68,18 @@ class _Saved:
     _native_class: Any
 
     @classmethod
-    def _over(cls: type[S], raw: Any) -> S:
+    def _over(cls, raw: Any) -> Self:
         made = object.__new__(cls)
         made._raw = raw
         return made
 
     @classmethod
-    def open(cls: type[S], path: FilePath) -> S:
+    def open(cls, path: FilePath) -> Self:
         """Reads a file. Any file is safe to open: one that is damaged, not valid or past a limit is an error."""
         return cls._over(cls._native_class.open(path))
 
     @classmethod
-    def from_bytes(cls: type[S], data: bytes) -> S:
+    def from_bytes(cls, data: bytes) -> Self:
         """As `open`, from the file's bytes."""
         return cls._over(cls._native_class.from_bytes(bytes(memoryview(data))))
 

@@ -11,6 +11,7 @@ import array
 import functools
 import gc
 import importlib.util
+import operator
 import sys
 import weakref
 from collections import deque
@@ -52,7 +53,7 @@ _MAKERS = {"__init__", "__new__", "__post_init__"}, {"type", "__class__", "repla
 _WRITERS = {"__repr__", "__str__", "__format__"}, {"str", "repr", "format", "print"}
 
 _MAPPINGS = (dict, MappingProxyType)
-_COLLECTIONS = (set, frozenset, deque, type({}.keys()), type({}.values()), type({}.items()))
+_COLLECTIONS: tuple[type, ...] = (set, frozenset, deque, type({}.keys()), type({}.values()), type({}.items()))
 _CACHED = type(functools.cache(len))
 
 
@@ -81,7 +82,12 @@ class _Node:
 def watch(function: FunctionType, owner: object, types: Iterable[type], on_death: Function[[Any], None]) -> Guards:
     """Guards for a kernel that has just been traced. `on_death` is called when they can never pass again."""
     walk = _Walk(on_death)
-    walk.run(function, owner, types)
+    try:
+        walk.run(function, owner, types)
+    except Unwatchable:
+        raise
+    except Exception as error:  # The walk runs the program's own `__getitem__`, `__len__` and so on.
+        raise Unwatchable(f"looking near `{walk.paths[-1]}` raised {error!r}") from error
     guards = Guards(walk.steps)
     guards.paths = walk.paths
     guards.references = [constant for action, _, constant in walk.steps if action == "is_still"]
@@ -183,7 +189,9 @@ class _Walk:
         if type(value) not in (list, tuple):
             return value
         self._spend(node, 128 * len(value))
-        return type(value)(self._snapshot(node, item) for item in value)
+        items = [self._snapshot(node, item) for item in value]
+        # A tuple that cannot change is then recognised at once.
+        return value if type(value) is tuple and all(map(operator.is_, items, value)) else type(value)(items)
 
     def _identify(self, node: _Node) -> None:
         try:
@@ -270,6 +278,8 @@ class _Walk:
             inside = [self._apply(node, gc.get_referents)]
         elif kind in (staticmethod, classmethod, property):
             inside = [self._get(node, "fget" if kind is property else "__func__", node.path)]
+        elif kind in (operator.attrgetter, operator.methodcaller):
+            self._names.add("getattr")
         elif kind is Callable:
             self._visit(self._get(node, "__wrapped__", node.path), _ESCAPES)
             self._types(classes.converted_types(value))
@@ -379,7 +389,7 @@ class _Walk:
                     is_wanted = wants_all and name != "_abc_impl"
                 if not is_wanted and (name not in self._names or (_is_special(name) and not callable(found))):
                     continue
-                if is_class or _is_special(name) or found is not look_up(kind, name):
+                if is_class or _is_special(name) or name in own or found is not look_up(kind, name):
                     self._visit(self._stored(base, name), _ESCAPES)
                 else:
                     self._attribute(node, name, _ESCAPES)

@@ -76,6 +76,7 @@ class ByteBuffer(Readable):
         if count * dtype.itemsize > room:
             raise InvalidError(f"{count} values of {dtype.itemsize} bytes from offset {offset} do not lie in {self!r}")
         out = np.empty(count, dtype)
+        host.reads.count += 1
         _native.read(self._raw, self._on(None), host.bytes_of(out), offset)
         return out
 

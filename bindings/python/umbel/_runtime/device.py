@@ -27,7 +27,7 @@ from .soa import SoaBuffer
 from .streams import Event, Stream, stream_of
 
 if TYPE_CHECKING:
-    from .._launch import Shader
+    from .._launch import Kernel, SavedKernel, Shader
 
 Option = str | int | float | bool | os.PathLike[str]
 
@@ -90,20 +90,20 @@ class Device:
     def __reduce__(self) -> NoReturn:
         raise TypeError("a device and its resources cannot be pickled; send its name, and what `to_numpy()` gives")
 
-    def compile(self, kernel: Any) -> Shader:
-        """Makes a kernel ready to run here."""
+    def compile(self, kernel: Kernel) -> Shader:
+        """Traces a kernel now, with the present values of all that it captures, and makes it ready to run here."""
         from .. import _launch
 
         return _launch.compile(self, kernel)
 
-    def load(self, saved: Any, signature: Any = None) -> Shader:
-        """Makes a saved kernel ready to run here. It is compiled again from its IR, so the file need not be trusted."""
+    def load(self, saved: SavedKernel, signature: Kernel | Sequence[Any]) -> Shader:
+        """Compiles the IR of a saved kernel from anywhere, if it takes these types, such as `(Buffer[Float], Float)`."""
         from .. import _launch
 
         return _launch.load(self, saved, signature)
 
-    def load_trusted(self, saved: Any, signature: Any = None) -> Shader:
-        """As `load`, but it runs the machine code that the file carries."""
+    def load_trusted(self, saved: SavedKernel, signature: Kernel | Sequence[Any]) -> Shader:
+        """As `load`, but it runs the machine code that the file carries, so it is as unsafe as loading a library."""
         from .. import _launch
 
         return _launch.load_trusted(self, saved, signature)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import threading
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -12,6 +13,14 @@ from .._errors import InvalidError
 from .._language.types import Value, as_type, dtype_of, to_bytes
 
 Element = type[Value]
+
+
+class _Reads(threading.local):
+    count = 0
+
+
+reads = _Reads()
+"""How often this thread has read a resource. A kernel that does so while it is traced depends on its contents."""
 
 
 def count(value: SupportsIndex, name: str, bits: int = 64) -> int:

@@ -66,6 +66,7 @@ class Readable(Resource):
         raise NotImplementedError
 
     def _read(self, out: NDArray[Any]) -> None:
+        host.reads.count += 1
         _native.read(self._raw, self._on(None), host.bytes_of(out))
 
     def to_numpy(self) -> NDArray[Any]:
