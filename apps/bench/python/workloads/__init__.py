@@ -1,0 +1,1 @@
+"""The workloads of `../../src/workloads`, one to a file."""
