@@ -122,6 +122,18 @@ impl<'a> Argument<'a> {
         Self(Passed::Buffer(buffer.as_raw()))
     }
 
+    /// A value whose type is not Rust's.
+    #[doc(hidden)]
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self(Passed::Value(bytes.to_vec()))
+    }
+
+    /// A buffer whose type is not Rust's.
+    #[doc(hidden)]
+    pub fn from_raw(buffer: &'a raw::Buffer) -> Self {
+        Self(Passed::Buffer(buffer))
+    }
+
     fn as_raw(&self) -> raw::Argument<'_> {
         match &self.0 {
             Passed::Value(bytes) => raw::Argument::Value(bytes),

@@ -13,12 +13,12 @@ use crate::{
 
 type Keep<'a> = &'a dyn Fn(&Item, UInt) -> Bool;
 
-fn count_tiles(ty: &dyn ItemType, keep: Keep<'_>, shape: Shape) -> Result<Recording> {
+fn count_tiles(ty: &ItemType, keep: Keep<'_>, shape: Shape) -> Result<Recording> {
     let kernel = kernel_fn!(block_size = shape.block, |len: UInt, tile_len: UInt, tiles: UInt| {
         let (input, counts) = (ty.row(Storage::Buffer("input")), type_of::<u32>().row(Storage::Buffer("counts")));
         for tile in (warp_id()..tiles).step_by(warps()) {
             let start = tile * tile_len;
-            let count = Variable::new(type_of::<u32>(), &Item::new(UInt::ZERO));
+            let count = Variable::new(&type_of::<u32>(), &Item::new(UInt::ZERO));
             walk(start, tile_len.min(len - start), shape.batch, &|spots: Vec<Spot>| {
                 for spot in spots {
                     let kept = spot.inside & keep(&input.get(spot.index), spot.index);
@@ -34,7 +34,7 @@ fn count_tiles(ty: &dyn ItemType, keep: Keep<'_>, shape: Shape) -> Result<Record
     record("count_kept", kernel)
 }
 
-fn move_tiles(ty: &dyn ItemType, keep: Keep<'_>, shape: Shape) -> Result<Recording> {
+fn move_tiles(ty: &ItemType, keep: Keep<'_>, shape: Shape) -> Result<Recording> {
     let kernel =
         kernel_fn!(block_size = shape.block, |len: UInt,
                                               tile_len: UInt,
@@ -48,7 +48,7 @@ fn move_tiles(ty: &dyn ItemType, keep: Keep<'_>, shape: Shape) -> Result<Recordi
                 for earlier in (lane_id()..tile).step_by(warp_size()) {
                     before += counts[earlier];
                 }
-                let placed = Variable::new(type_of::<u32>(), &Item::new(warp_sum(before)));
+                let placed = Variable::new(&type_of::<u32>(), &Item::new(warp_sum(before)));
                 let start = tile * tile_len;
                 walk(start, tile_len.min(len - start), shape.batch, &|spots: Vec<Spot>| {
                     let items: Vec<Item> = spots.iter().map(|spot| input.get(spot.index)).collect();
@@ -69,25 +69,38 @@ fn move_tiles(ty: &dyn ItemType, keep: Keep<'_>, shape: Shape) -> Result<Recordi
     record("move_kept", kernel)
 }
 
-struct Untyped {
+/// A [`Compact`] of any layout.
+pub struct Untyped {
     shape: Shape,
     count_tiles: Pass,
     move_tiles: Pass,
     counts: raw::Buffer,
+    count: Buffer<u32>,
 }
 
 impl Untyped {
-    fn new(device: &Device, ty: &dyn ItemType, keep: Keep<'_>) -> Result<Self> {
+    /// Compiles it.
+    pub fn new(device: &Device, ty: &ItemType, keep: Keep<'_>) -> Result<Self> {
         let shape = Shape::of(device.info(), ty.layout().size());
         Ok(Self {
             shape,
             count_tiles: Pass::new(device, count_tiles(ty, keep, shape)?)?,
             move_tiles: Pass::new(device, move_tiles(ty, keep, shape)?)?,
             counts: raw::Buffer::new(device, u32::layout(), MOST_TILES as usize)?,
+            count: device.buffer(1)?,
         })
     }
 
-    fn run(&self, stream: &Stream, input: &raw::Buffer, output: &raw::Buffer, count: &raw::Buffer) -> Result<()> {
+    /// Waits, and gives the number that passed.
+    pub fn run(&self, stream: &Stream, input: &raw::Buffer, output: &raw::Buffer) -> Result<usize> {
+        self.queue(stream, input, output, self.count.as_raw())?;
+        let count = self.count.to_vec()?[0] as usize;
+        require(count <= output.len(), || format!("{count} elements passed, but the output holds {}", output.len()))?;
+        Ok(count)
+    }
+
+    /// Leaves that number in `count`.
+    pub fn queue(&self, stream: &Stream, input: &raw::Buffer, output: &raw::Buffer, count: &raw::Buffer) -> Result<()> {
         require(count.len() == 1, || format!("a compaction has one count, but its buffer has {}", count.len()))?;
         require(overlap(input, output) == Overlap::None, || "a compaction's output must not overlap its input".into())?;
         let len = input.len() as u32;
@@ -104,15 +117,14 @@ impl Untyped {
 pub struct Compact<T> {
     untyped: Untyped,
     stream: Stream,
-    count: Buffer<u32>,
     element: PhantomData<fn(T)>,
 }
 
 impl<T: Value> Compact<T> {
     /// Compiles it. `keep` gets an element and its index. It is traced, and may read buffers that it captures.
     pub fn new(device: &Device, keep: impl Fn(Expr<T>, UInt) -> Bool) -> Result<Self> {
-        let untyped = Untyped::new(device, type_of::<T>(), &|item, index| keep(item.typed(), index))?;
-        Ok(Self { untyped, stream: device.default_stream().clone(), count: device.buffer(1)?, element: PhantomData })
+        let untyped = Untyped::new(device, &type_of::<T>(), &|item, index| keep(item.typed(), index))?;
+        Ok(Self { untyped, stream: device.default_stream().clone(), element: PhantomData })
     }
 
     /// Makes it use this stream in place of the default one.
@@ -123,14 +135,11 @@ impl<T: Value> Compact<T> {
 
     /// Waits, and gives the number of elements that passed. It is an error if `output` has too little room for them.
     pub fn run(&mut self, input: &Buffer<T>, output: &Buffer<T>) -> Result<usize> {
-        self.untyped.run(&self.stream, input.as_raw(), output.as_raw(), self.count.as_raw())?;
-        let count = self.count.to_vec()?[0] as usize;
-        require(count <= output.len(), || format!("{count} elements passed, but the output holds {}", output.len()))?;
-        Ok(count)
+        self.untyped.run(&self.stream, input.as_raw(), output.as_raw())
     }
 
     /// Leaves that number in a buffer of one element, and does not wait. It counts those that do not fit, too.
     pub fn queue(&mut self, input: &Buffer<T>, output: &Buffer<T>, count: &Buffer<u32>) -> Result<()> {
-        self.untyped.run(&self.stream, input.as_raw(), output.as_raw(), count.as_raw())
+        self.untyped.queue(&self.stream, input.as_raw(), output.as_raw(), count.as_raw())
     }
 }

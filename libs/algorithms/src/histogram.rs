@@ -18,7 +18,7 @@ const ELEMENTS_PER_THREAD: u32 = 32;
 type Bin<'a> = &'a dyn Fn(&Item, UInt) -> UInt;
 
 /// The `cpu` device gives each core bins of its own anyway.
-fn count_directly(ty: &dyn ItemType, bin: Bin<'_>) -> Result<Recording> {
+fn count_directly(ty: &ItemType, bin: Bin<'_>) -> Result<Recording> {
     let kernel = kernel_fn!(|_len: UInt, bins: &mut [u32]| {
         let input = ty.row(Storage::Buffer("input"));
         let chosen = bin(&input.get(dispatch_id().x), bins.len());
@@ -29,7 +29,7 @@ fn count_directly(ty: &dyn ItemType, bin: Bin<'_>) -> Result<Recording> {
     record("histogram", kernel)
 }
 
-fn count_in_blocks(ty: &dyn ItemType, bin: Bin<'_>) -> Result<Recording> {
+fn count_in_blocks(ty: &ItemType, bin: Bin<'_>) -> Result<Recording> {
     let kernel = kernel_fn!(block_size = BLOCK, |len: UInt, bins: &mut [u32]| {
         let (input, near) = (ty.row(Storage::Buffer("input")), shared::<u32>(SHARED_BINS as usize));
         for index in (dispatch_id().x..len).step_by(dispatch_size().x) {
@@ -50,19 +50,22 @@ fn count_in_blocks(ty: &dyn ItemType, bin: Bin<'_>) -> Result<Recording> {
     record("histogram", kernel)
 }
 
-struct Untyped {
+/// A [`Histogram`] of any layout.
+pub struct Untyped {
     on_cpu: bool,
     count: Pass,
 }
 
 impl Untyped {
-    fn new(device: &Device, ty: &dyn ItemType, bin: Bin<'_>) -> Result<Self> {
+    /// Compiles it.
+    pub fn new(device: &Device, ty: &ItemType, bin: Bin<'_>) -> Result<Self> {
         let on_cpu = device.info().kind == DeviceKind::Cpu;
         let kernel = if on_cpu { count_directly(ty, bin) } else { count_in_blocks(ty, bin) };
         Ok(Self { on_cpu, count: Pass::new(device, kernel?)? })
     }
 
-    fn run(&self, stream: &Stream, input: &raw::Buffer, bins: &raw::Buffer) -> Result<()> {
+    /// Queues it.
+    pub fn run(&self, stream: &Stream, input: &raw::Buffer, bins: &raw::Buffer) -> Result<()> {
         require(overlap(input, bins) == Overlap::None, || "a histogram's bins must not overlap its input".into())?;
         bins.fill(stream, &[0; 4])?;
         let len = input.len() as u32;
@@ -78,11 +81,18 @@ pub struct Histogram<T> {
     element: PhantomData<fn(T)>,
 }
 
+#[doc(hidden)]
+impl<T> From<Histogram<T>> for Untyped {
+    fn from(histogram: Histogram<T>) -> Self {
+        histogram.untyped
+    }
+}
+
 impl<T: Value> Histogram<T> {
     /// Compiles it. `bin` gets an element and the number of bins, and gives the element's bin. An element whose bin
     /// lies past the last is not counted. It is traced, and may read buffers that it captures.
     pub fn new(device: &Device, bin: impl Fn(Expr<T>, UInt) -> UInt) -> Result<Self> {
-        let untyped = Untyped::new(device, type_of::<T>(), &|item, bins| bin(item.typed(), bins))?;
+        let untyped = Untyped::new(device, &type_of::<T>(), &|item, bins| bin(item.typed(), bins))?;
         Ok(Self { untyped, stream: device.default_stream().clone(), element: PhantomData })
     }
 

@@ -1,5 +1,5 @@
-//! Parallel algorithms for every device; `docs/algorithms.md` is the manual. They use only what every user has of the
-//! runtime and the language.
+//! Parallel algorithms for every device; `docs/algorithms.md` is the manual. But for `item`, they use only what every
+//! user has of the runtime and the language.
 //!
 //! ```
 //! use umbel_algorithms::{Operator, Scan};
@@ -40,3 +40,18 @@ pub use reduce::Reduce;
 pub use scan::Scan;
 pub use sobol::{SOBOL_DIMENSIONS, scrambled_sobol, sobol};
 pub use sort::{Sort, SortByKey};
+
+/// The algorithms with their element types as run-time values, for the front end of another language. None of it is for
+/// users, and any of it may change.
+#[doc(hidden)]
+pub mod untyped {
+    pub use crate::{
+        compact::Untyped as Compact,
+        histogram::Untyped as Histogram,
+        item::{Item, ItemType},
+        operator::Monoid,
+        reduce::Untyped as Reduce,
+        scan::Untyped as Scan,
+        sort::Untyped as Sort,
+    };
+}

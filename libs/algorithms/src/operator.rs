@@ -21,9 +21,8 @@ impl<T: Value> Operator<T> {
     }
 
     fn over(identity: Expr<T>, combine: impl Fn(Expr<T>, Expr<T>) -> Expr<T> + 'static) -> Self {
-        let combine = Rc::new(move |a: &Item, b: &Item| Item::new(combine(a.typed(), b.typed())));
-        let identity = Item::new(identity);
-        Self(Monoid { ty: type_of::<T>(), identity, combine, commutes: false, lower_lanes: None }, PhantomData)
+        let combine = move |a: &Item, b: &Item| Item::new(combine(a.typed(), b.typed()));
+        Self(Monoid::new(type_of::<T>(), Item::new(identity), combine, false), PhantomData)
     }
 
     /// Promises that the order of the operands does not matter, which makes it quicker.
@@ -72,44 +71,56 @@ impl<T> Clone for Operator<T> {
     }
 }
 
+#[doc(hidden)]
+impl<T> From<Operator<T>> for Monoid {
+    fn from(operator: Operator<T>) -> Self {
+        operator.0
+    }
+}
+
 type Combine = Rc<dyn Fn(&Item, &Item) -> Item>;
 
 /// An [`Operator`] without its type.
 #[derive(Clone)]
-pub(crate) struct Monoid {
-    pub ty: &'static dyn ItemType,
-    pub identity: Item,
+pub struct Monoid {
+    pub(crate) ty: ItemType,
+    pub(crate) identity: Item,
     combine: Combine,
-    pub commutes: bool,
+    pub(crate) commutes: bool,
     /// The device's own combination of the lower lanes' items, if it has one.
     lower_lanes: Option<fn(&Item) -> Item>,
 }
 
 impl Monoid {
-    pub fn combine(&self, earlier: &Item, later: &Item) -> Item {
+    /// `combine` gets the earlier item first.
+    pub fn new(ty: ItemType, identity: Item, combine: impl Fn(&Item, &Item) -> Item + 'static, commutes: bool) -> Self {
+        Self { ty, identity, combine: Rc::new(combine), commutes, lower_lanes: None }
+    }
+
+    pub(crate) fn combine(&self, earlier: &Item, later: &Item) -> Item {
         (self.combine)(earlier, later)
     }
 
-    pub fn or_identity(&self, keep: Bool, item: &Item) -> Item {
+    pub(crate) fn or_identity(&self, keep: Bool, item: &Item) -> Item {
         self.ty.select(keep, item, &self.identity)
     }
 
     /// The item of the lane below, or the identity if there is none.
-    pub fn shift_up(&self, item: &Item) -> Item {
+    pub(crate) fn shift_up(&self, item: &Item) -> Item {
         self.or_identity(lane_id().cmpne(0u32), &self.ty.shuffle(item, lane_id() - 1u32))
     }
 
-    pub fn last_lane(&self, item: &Item) -> Item {
+    pub(crate) fn last_lane(&self, item: &Item) -> Item {
         self.ty.shuffle(item, warp_size() - 1u32)
     }
 
     /// Combines each lane's item with those of the lower lanes.
-    pub fn scan_warp(&self, item: &Item) -> Item {
+    pub(crate) fn scan_warp(&self, item: &Item) -> Item {
         self.lower_lanes.map_or_else(|| self.scan_by_shuffles(item), |lower| self.combine(&lower(item), item))
     }
 
     /// For each lane, the combination of the lower lanes' items, and that with its own.
-    pub fn scan_warp_both_ways(&self, item: &Item) -> [Item; 2] {
+    pub(crate) fn scan_warp_both_ways(&self, item: &Item) -> [Item; 2] {
         let Some(lower_lanes) = self.lower_lanes else {
             let within = self.scan_by_shuffles(item);
             return [self.shift_up(&within), within];
@@ -123,7 +134,7 @@ impl Monoid {
     /// within 16 bytes, where a CPU's are cheap.
     #[callable]
     fn scan_by_shuffles(&self, item: &Item) -> Item {
-        let prefix = Variable::new(self.ty, item);
+        let prefix = Variable::new(&self.ty, item);
         for run in [1u32, 2, 4, 8, 16, 32] {
             if warp_size() > run {
                 let own = prefix.get();
@@ -140,7 +151,7 @@ pub(crate) struct Total<'a>(&'a Monoid, Variable);
 
 impl<'a> Total<'a> {
     pub fn new(monoid: &'a Monoid) -> Self {
-        Self(monoid, Variable::new(monoid.ty, &monoid.identity))
+        Self(monoid, Variable::new(&monoid.ty, &monoid.identity))
     }
 
     /// Where order does not matter each lane keeps a total of its own, and the lanes meet only at the end.

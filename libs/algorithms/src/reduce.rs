@@ -17,7 +17,7 @@ pub(crate) fn total_tiles(monoid: &Monoid, shape: Shape) -> Result<Recording> {
         let (input, totals) = (monoid.ty.row(Storage::Buffer("input")), monoid.ty.row(Storage::Buffer("totals")));
         for tile in (warp_id()..tiles).step_by(warps()) {
             let start = tile * tile_len;
-            let total = fold(monoid, &*input, start, tile_len.min(len - start), shape.batch);
+            let total = fold(monoid, &input, start, tile_len.min(len - start), shape.batch);
             if lane_id() == 0 {
                 totals.set(tile, &total);
             }
@@ -26,20 +26,23 @@ pub(crate) fn total_tiles(monoid: &Monoid, shape: Shape) -> Result<Recording> {
     record("total_tiles", kernel)
 }
 
-struct Untyped {
+/// A [`Reduce`] of any layout.
+pub struct Untyped {
     shape: Shape,
     total_tiles: Pass,
     totals: raw::Buffer,
 }
 
 impl Untyped {
-    fn new(device: &Device, monoid: &Monoid) -> Result<Self> {
+    /// Compiles it.
+    pub fn new(device: &Device, monoid: &Monoid) -> Result<Self> {
         let shape = Shape::of(device.info(), monoid.ty.layout().size());
         let total_tiles = Pass::new(device, total_tiles(monoid, shape)?)?;
         Ok(Self { shape, total_tiles, totals: raw::Buffer::new(device, monoid.ty.layout(), MOST_TILES as usize)? })
     }
 
-    fn run(&self, stream: &Stream, input: &raw::Buffer, result: &raw::Buffer) -> Result<()> {
+    /// Queues it.
+    pub fn run(&self, stream: &Stream, input: &raw::Buffer, result: &raw::Buffer) -> Result<()> {
         require(result.len() == 1, || format!("a reduction has one result, but its buffer has {}", result.len()))?;
         let pass = |len, tile_len, tiles, from, to| {
             self.total_tiles.dispatch(stream, self.shape.threads(tiles), &[len, tile_len, tiles], &[from, to])

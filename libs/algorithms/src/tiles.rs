@@ -82,12 +82,12 @@ pub(crate) fn walk(start: UInt, len: UInt, batch: u32, visit: &dyn Fn(Vec<Spot>)
 }
 
 /// The elements at these spots, with the identity past the end.
-pub(crate) fn load_all(monoid: &Monoid, row: &dyn Row, spots: &[Spot], offset: UInt) -> Vec<Item> {
+pub(crate) fn load_all(monoid: &Monoid, row: &Row, spots: &[Spot], offset: UInt) -> Vec<Item> {
     spots.iter().map(|spot| monoid.or_identity(spot.inside, &row.get(spot.index + offset))).collect()
 }
 
 /// Combines `len` elements from `start`. Every lane gets the result.
-pub(crate) fn fold(monoid: &Monoid, row: &dyn Row, start: UInt, len: UInt, batch: u32) -> Item {
+pub(crate) fn fold(monoid: &Monoid, row: &Row, start: UInt, len: UInt, batch: u32) -> Item {
     let total = Total::new(monoid);
     walk(start, len, batch, &|spots| load_all(monoid, row, &spots, UInt::ZERO).iter().for_each(|item| total.add(item)));
     total.get()

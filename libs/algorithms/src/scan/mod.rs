@@ -21,8 +21,8 @@ use crate::{
 /// One warp's scan of consecutive elements.
 struct Running<'a> {
     monoid: &'a Monoid,
-    input: &'a dyn Row,
-    output: &'a dyn Row,
+    input: &'a Row,
+    output: &'a Row,
     inclusive: Bool,
     carry: Variable,
 }
@@ -44,12 +44,12 @@ impl Running<'_> {
 }
 
 fn scan_tiles(monoid: &Monoid, shape: Shape) -> Result<Recording> {
-    let ty = monoid.ty;
+    let ty = &monoid.ty;
     let kernel = kernel_fn!(block_size = shape.block, |len: UInt, tile_len: UInt, tiles: UInt, inclusive: UInt| {
         let [input, output, totals] = ["input", "output", "totals"].map(|name| ty.row(Storage::Buffer(name)));
         for tile in (warp_id()..tiles).step_by(warps()) {
-            let carry = Variable::new(ty, &fold(monoid, &*totals, UInt::ZERO, tile, shape.batch));
-            let running = Running { monoid, input: &*input, output: &*output, inclusive: inclusive != 0, carry };
+            let carry = Variable::new(ty, &fold(monoid, &totals, UInt::ZERO, tile, shape.batch));
+            let running = Running { monoid, input: &input, output: &output, inclusive: inclusive != 0, carry };
             let start = tile * tile_len;
             walk(start, tile_len.min(len - start), shape.batch, &|spots: Vec<Spot>| running.scan(spots));
         }
@@ -57,7 +57,8 @@ fn scan_tiles(monoid: &Monoid, shape: Shape) -> Result<Recording> {
     record("scan_tiles", kernel)
 }
 
-pub(crate) struct Untyped {
+/// A [`Scan`] of any layout.
+pub struct Untyped {
     shape: Shape,
     total_tiles: Pass,
     scan_tiles: Pass,
@@ -66,6 +67,7 @@ pub(crate) struct Untyped {
 }
 
 impl Untyped {
+    /// Compiles it.
     pub fn new(device: &Device, monoid: &Monoid) -> Result<Self> {
         let shape = Shape::of(device.info(), monoid.ty.layout().size());
         Ok(Self {
@@ -77,6 +79,13 @@ impl Untyped {
         })
     }
 
+    /// The two kernels that a GPU runs.
+    pub fn kernels(monoid: &Monoid) -> Result<Vec<raw::ir::Kernel>> {
+        let shape = Shape::gpu(monoid.ty.layout().size());
+        Ok(vec![total_tiles(monoid, shape)?.kernel, scan_tiles(monoid, shape)?.kernel])
+    }
+
+    /// Queues it.
     pub fn run(&mut self, stream: &Stream, input: &raw::Buffer, output: &raw::Buffer, inclusive: bool) -> Result<()> {
         let (len, overlap) = (input.len() as u32, overlap(input, output));
         require(input.len() == output.len(), || format!("cannot scan {len} elements into {}", output.len()))?;
@@ -132,7 +141,6 @@ impl<T: Value> Scan<T> {
 
     /// The two kernels that a GPU runs, for `umbel::cuda::Export::from_raw`. It needs no device.
     pub fn kernels(operator: Operator<T>) -> Result<Vec<raw::ir::Kernel>> {
-        let shape = Shape::gpu(T::layout().size());
-        Ok(vec![total_tiles(&operator.0, shape)?.kernel, scan_tiles(&operator.0, shape)?.kernel])
+        Untyped::kernels(&operator.0)
     }
 }

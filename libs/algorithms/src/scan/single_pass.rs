@@ -91,7 +91,7 @@ fn look_up(board: &[u64], tile: UInt) -> (Bool, ULong) {
 
 /// `board` starts as zeros. It has the number of tiles that are claimed, and then two words for each.
 fn scan_once(monoid: &Monoid, shape: Shape, bits: Bits, tile_len: u32, inclusive: bool) -> Result<Recording> {
-    let (ty, rounds) = (monoid.ty, tile_len / shape.block);
+    let (ty, rounds) = (&monoid.ty, tile_len / shape.block);
     // A core fetches several runs of memory at once faster than one.
     let runs = if monoid.commutes { 4u32 } else { 1 };
     let totalled = |round: UInt| round % runs * (tile_len / runs) + round / runs * shape.block + lane_id();
@@ -123,7 +123,7 @@ fn scan_once(monoid: &Monoid, shape: Shape, bits: Bits, tile_len: u32, inclusive
             let (next, next_total, start) = (claim(board), Total::new(monoid), tile * tile_len);
             let ahead = select(next + 1 < tiles, next * tile_len, start);
             let carry = Variable::new(ty, &before.get());
-            let running = Running { monoid, input: &*input, output: &*output, inclusive: inclusive.into(), carry };
+            let running = Running { monoid, input: &input, output: &output, inclusive: inclusive.into(), carry };
             if tile + 1 < tiles {
                 for round in 0..rounds {
                     next_total.add(&input.get(ahead + totalled(round)));

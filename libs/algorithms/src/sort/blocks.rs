@@ -16,13 +16,13 @@ const WORDS: u32 = THREADS / 32;
 /// The digits whose counts are summed together, as the upper level of their scan.
 const GROUP: u32 = 16;
 
-pub(super) fn capacity(types: Types, shared_size: u32) -> u32 {
+pub(super) fn capacity(types: &Types, shared_size: u32) -> u32 {
     let fixed = 4 * (DIGITS * (WORDS + 2) + DIGITS / GROUP + 1);
     let each = types.key.layout().size() + if types.value.is_some() { 4 } else { 0 };
     (shared_size.saturating_sub(fixed) / each / THREADS).clamp(1, 16) * THREADS
 }
 
-pub(super) fn count(types: Types) -> Result<Recording> {
+pub(super) fn count(types: &Types) -> Result<Recording> {
     let kernel =
         kernel_fn!(block_size = THREADS, |len: UInt, tile_len: UInt, shift: UInt, mask: UInt, counts: &mut [u32]| {
             let keys = types.key.row(Storage::Buffer("keys"));
@@ -56,7 +56,7 @@ fn sum_below(count: UInt, room: &mut [u32]) -> UInt {
     sum
 }
 
-pub(super) fn scatter(types: Types, capacity: u32) -> Result<Recording> {
+pub(super) fn scatter(types: &Types, capacity: u32) -> Result<Recording> {
     let kernel = kernel_fn!(block_size = THREADS, |len: UInt,
                                                    tile_len: UInt,
                                                    shift: UInt,

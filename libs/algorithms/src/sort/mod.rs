@@ -23,19 +23,14 @@ use crate::{
 };
 
 /// What is sorted.
-#[derive(Clone, Copy)]
 struct Types {
-    key: &'static dyn ItemType,
+    key: ItemType,
     /// Shifts a key right, as an unsigned integer that has the keys' order.
     shift_key: fn(&Item, UInt) -> UInt,
-    value: Option<&'static dyn ItemType>,
+    value: Option<ItemType>,
 }
 
 impl Types {
-    fn of<K: Number>(value: Option<&'static dyn ItemType>) -> Self {
-        Self { key: type_of::<K>(), shift_key: shift_key::<K>, value }
-    }
-
     fn digit(&self, key: &Item, shift: UInt, mask: UInt) -> UInt {
         (self.shift_key)(key, shift) & mask
     }
@@ -43,14 +38,14 @@ impl Types {
     /// Adds the parameters of a kernel that moves elements: where keys come from and go, and then any values.
     fn rows(&self) -> (Ends, Option<Ends>) {
         let ends =
-            |ty: &dyn ItemType, from, to| Ends { from: ty.row(Storage::Buffer(from)), to: ty.row(Storage::Buffer(to)) };
-        (ends(self.key, "keys", "moved_keys"), self.value.map(|value| ends(value, "values", "moved_values")))
+            |ty: &ItemType, from, to| Ends { from: ty.row(Storage::Buffer(from)), to: ty.row(Storage::Buffer(to)) };
+        (ends(&self.key, "keys", "moved_keys"), self.value.as_ref().map(|value| ends(value, "values", "moved_values")))
     }
 }
 
 struct Ends {
-    from: Box<dyn Row>,
-    to: Box<dyn Row>,
+    from: Row,
+    to: Row,
 }
 
 fn shift_key<K: Number>(key: &Item, shift: UInt) -> UInt {
@@ -90,9 +85,12 @@ struct Counted {
     places: raw::Buffer,
 }
 
-struct Untyped {
-    stream: Stream,
-    bits: u32,
+/// A [`Sort`], or a [`SortByKey`] with values of any layout.
+pub struct Untyped {
+    /// Where it runs.
+    pub stream: Stream,
+    /// The low bits of a key that it compares.
+    pub bits: u32,
     block: u32,
     /// The longest tile that the kernels have room for.
     capacity: u32,
@@ -107,7 +105,12 @@ struct Untyped {
 }
 
 impl Untyped {
-    fn new(device: &Device, types: Types) -> Result<Self> {
+    /// Compiles it.
+    pub fn new<K: Number>(device: &Device, value: Option<ItemType>) -> Result<Self> {
+        Self::of(device, &Types { key: type_of::<K>(), shift_key: shift_key::<K>, value })
+    }
+
+    fn of(device: &Device, types: &Types) -> Result<Self> {
         let (info, warp) = (device.info(), device.info().warp_size);
         let (block, capacity, count, scatter, finish) = if info.kind == DeviceKind::Cpu {
             let finish = Pass::new(device, serial::finish(types, warp)?)?;
@@ -116,7 +119,7 @@ impl Untyped {
             let capacity = blocks::capacity(types, info.limits.shared_size);
             (blocks::THREADS, capacity, blocks::count(types)?, blocks::scatter(types, capacity)?, None)
         };
-        let empty = |ty: &dyn ItemType| raw::Buffer::new(device, ty.layout(), 0);
+        let empty = |ty: &ItemType| raw::Buffer::new(device, ty.layout(), 0);
         Ok(Self {
             stream: device.default_stream().clone(),
             bits: 8 * types.key.layout().size(),
@@ -126,13 +129,14 @@ impl Untyped {
             scan: scan::Untyped::new(device, &Operator::<u32>::sum().0)?,
             scatter: Pass::new(device, scatter)?,
             finish,
-            counts: empty(type_of::<u32>())?,
-            places: empty(type_of::<u32>())?,
-            spares: [types.key].into_iter().chain(types.value).map(empty).collect::<Result<_>>()?,
+            counts: empty(&type_of::<u32>())?,
+            places: empty(&type_of::<u32>())?,
+            spares: [&types.key].into_iter().chain(&types.value).map(empty).collect::<Result<_>>()?,
         })
     }
 
-    fn run(&mut self, columns: Columns) -> Result<()> {
+    /// Sorts the keys, and any values.
+    pub fn run(&mut self, columns: Columns) -> Result<()> {
         let len = columns[0].len();
         if let [keys, values] = &columns[..] {
             require(values.len() == len, || format!("cannot sort {} values by {len} keys", values.len()))?;
@@ -222,7 +226,7 @@ pub struct Sort<K>(Untyped, PhantomData<fn(K)>);
 impl<K: Number> Sort<K> {
     /// Compiles it.
     pub fn new(device: &Device) -> Result<Self> {
-        Ok(Self(Untyped::new(device, Types::of::<K>(None))?, PhantomData))
+        Ok(Self(Untyped::new::<K>(device, None)?, PhantomData))
     }
 
     /// Queues a sort in place. On a CPU it waits for some of the work, unless the keys fit the cache.
@@ -237,7 +241,7 @@ pub struct SortByKey<K, V>(Untyped, PhantomData<fn(K, V)>);
 impl<K: Number, V: Value> SortByKey<K, V> {
     /// Compiles it.
     pub fn new(device: &Device) -> Result<Self> {
-        Ok(Self(Untyped::new(device, Types::of::<K>(Some(type_of::<V>())))?, PhantomData))
+        Ok(Self(Untyped::new::<K>(device, Some(type_of::<V>()))?, PhantomData))
     }
 
     /// Queues a sort of both in place. On a CPU it waits for some of the work, unless they fit the cache.

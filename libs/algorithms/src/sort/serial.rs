@@ -22,13 +22,13 @@ const DIGITS: u32 = 1 << DIGIT_BITS;
 const BATCH: u32 = 8;
 
 /// The longest tile: a power of two, so that a mask can show the compiler that a place is in range.
-pub(super) fn capacity(types: Types) -> u32 {
+pub(super) fn capacity(types: &Types) -> u32 {
     const BYTES: u32 = 1 << 19;
-    let each = types.key.layout().size() + types.value.map_or(0, |value| value.layout().size());
+    let each = types.key.layout().size() + types.value.as_ref().map_or(0, |value| value.layout().size());
     1 << (BYTES / each).max(2 * BATCH).ilog2()
 }
 
-pub(super) fn count(types: Types, warp: u32) -> Result<Recording> {
+pub(super) fn count(types: &Types, warp: u32) -> Result<Recording> {
     let kernel =
         kernel_fn!(block_size = warp, |len: UInt, tile_len: UInt, shift: UInt, mask: UInt, counts: &mut [u32]| {
             let keys = types.key.row(Storage::Buffer("keys"));
@@ -59,7 +59,7 @@ fn take_place(next: &mut [u32], digit: UInt) -> UInt {
 
 /// The last round of a long run overlaps the one before, as a store from only some lanes is slow.
 #[callable]
-fn copy_run(from: &dyn Row, first: UInt, to: &dyn Row, place: UInt, len: UInt) {
+fn copy_run(from: &Row, first: UInt, to: &Row, place: UInt, len: UInt) {
     if len >= warp_size() {
         for round in 0..len.div_ceil(warp_size()) {
             let offset = (round * warp_size()).min(len - warp_size()) + lane_id();
@@ -72,7 +72,7 @@ fn copy_run(from: &dyn Row, first: UInt, to: &dyn Row, place: UInt, len: UInt) {
     }
 }
 
-pub(super) fn scatter(types: Types, warp: u32) -> Result<Recording> {
+pub(super) fn scatter(types: &Types, warp: u32) -> Result<Recording> {
     let capacity = capacity(types);
     let kernel = kernel_fn!(block_size = warp, |len: UInt,
                                                 tile_len: UInt,
@@ -85,8 +85,8 @@ pub(super) fn scatter(types: Types, warp: u32) -> Result<Recording> {
         let (start, mask) = (tile * tile_len, mask & (DIGITS - 1));
         let own = tile_len.min(len - start);
         let sorted_keys = types.key.row(Storage::Shared(capacity as usize));
-        let sorted_values = types.value.map(|value| value.row(Storage::Shared(capacity as usize)));
-        let values = values.as_ref().zip(sorted_values.as_deref());
+        let sorted_values = types.value.as_ref().map(|value| value.row(Storage::Shared(capacity as usize)));
+        let values = values.as_ref().zip(sorted_values.as_ref());
         let put = |index: UInt, key: &Item, place: UInt| {
             sorted_keys.set(place & (capacity - 1), key);
             if let Some((values, sorted)) = values {
@@ -133,9 +133,9 @@ pub(super) fn scatter(types: Types, warp: u32) -> Result<Recording> {
         let mut first = 0u32;
         for digit in 0..mask + 1 {
             let (end, place) = (next[digit], targets[digit]);
-            copy_run(&*sorted_keys, first, &*keys.to, place, end - first);
+            copy_run(&sorted_keys, first, &keys.to, place, end - first);
             if let Some((values, sorted)) = values {
-                copy_run(sorted, first, &*values.to, place, end - first);
+                copy_run(sorted, first, &values.to, place, end - first);
             }
             first = end;
         }
@@ -157,12 +157,12 @@ fn in_batches(first: UInt, len: UInt, capacity: u32, visit: &dyn Fn(Vec<UInt>)) 
 
 /// Sorts each of `parts` parts by its low `bits`, unless it is longer than half the capacity. The halves of shared
 /// memory take turns to hold it. Each part but the first starts where every `stride`th of `places` says.
-pub(super) fn finish(types: Types, warp: u32) -> Result<Recording> {
+pub(super) fn finish(types: &Types, warp: u32) -> Result<Recording> {
     let capacity = capacity(types);
     let kernel = kernel_fn!(block_size = warp, |len: UInt, parts: UInt, stride: UInt, bits: UInt, places: &[u32]| {
         let (keys, values) = types.rows();
         let held_keys = types.key.row(Storage::Shared(capacity as usize));
-        let held_values = types.value.map(|value| value.row(Storage::Shared(capacity as usize)));
+        let held_values = types.value.as_ref().map(|value| value.row(Storage::Shared(capacity as usize)));
         let columns: Vec<_> = [(&keys, &held_keys)].into_iter().chain(values.iter().zip(&held_values)).collect();
         let next = RefCell::new(shared::<u32>(DIGITS as usize));
         for part in (block_id().x..parts).step_by(dispatch_size().x / warp) {
@@ -172,7 +172,7 @@ pub(super) fn finish(types: Types, warp: u32) -> Result<Recording> {
                 continue;
             }
             for &(ends, held) in &columns {
-                copy_run(&*ends.from, start, &**held, UInt::ZERO, own);
+                copy_run(&ends.from, start, held, UInt::ZERO, own);
             }
             barrier();
             // A short part would spend its time on the counters of a wide digit.
@@ -204,7 +204,7 @@ pub(super) fn finish(types: Types, warp: u32) -> Result<Recording> {
             }
             barrier();
             for &(ends, held) in &columns {
-                copy_run(&**held, digits % 2 * (capacity / 2), &*ends.to, start, own);
+                copy_run(held, digits % 2 * (capacity / 2), &ends.to, start, own);
             }
             barrier();
         }

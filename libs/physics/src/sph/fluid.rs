@@ -1,6 +1,8 @@
 //! A weakly compressible fluid (Monaghan, 1994): pressure follows from density by Tait's equation, and each step is
 //! explicit.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use umbel_algorithms::{HashGrid, Precision};
 use umbel_lang::{prelude::*, signature::*};
 use umbel_runtime::{Buffer, Device, Error, Result, Shader, Stream};
@@ -323,6 +325,19 @@ impl<T: Precision> Fluid<T> {
         masses: &Buffer<T>,
         duration: f64,
     ) -> Result<()> {
+        self.advance_until(positions, velocities, masses, duration, &AtomicBool::new(false))
+    }
+
+    /// As [`advance`](Self::advance), but it starts no step once `stop` is set. Cancelling its stream does not end it.
+    #[doc(hidden)]
+    pub fn advance_until(
+        &mut self,
+        positions: &Buffer<T::Vec3>,
+        velocities: &Buffer<T::Vec3>,
+        masses: &Buffer<T>,
+        duration: f64,
+        stop: &AtomicBool,
+    ) -> Result<()> {
         let (stream, len, capacity) = (&self.stream, positions.len(), self.motions.len());
         require(velocities.len() == len && masses.len() == len, || {
             format!("there are {len} positions, but {} velocities and {} masses", velocities.len(), masses.len())
@@ -340,6 +355,9 @@ impl<T: Precision> Fluid<T> {
         self.confine.dispatch_on(stream, len, self.constants.room, positions)?;
         let (constants, states, dt) = (self.constants, &self.states, T::from_f64(duration / steps));
         for _ in 0..steps as u32 {
+            if stop.load(Ordering::Relaxed) {
+                return Err(Error::Cancelled);
+            }
             self.grid.queue(positions)?;
             self.sort_motions.dispatch_on(stream, len, self.grid.order(), velocities, masses, &self.motions)?;
             let (densities, pressures) = (&self.densities, &self.pressures);
