@@ -13,7 +13,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        script: [test, cross]
+        script: [test, cross, wheel]
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     env:

@@ -20,3 +20,4 @@ mod plan;
 mod run;
 
 pub use device::Cpu;
+pub use llvm::set_llvm_folder;

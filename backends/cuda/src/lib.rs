@@ -23,4 +23,5 @@ mod stream;
 
 pub use device::{CudaBackend, CudaDevice, export_ptx, export_source, target};
 pub use native::{NativeArgument, NativeKernel, NativeLaunch, native_ptx};
+pub use nvrtc::set_python_folders;
 pub use stream::{CudaStream, Timestamp};

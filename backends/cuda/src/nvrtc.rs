@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     ptr,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use libloading::Library;
@@ -110,7 +110,15 @@ fn chosen_path() -> Option<PathBuf> {
     env::var_os("UMBEL_NVRTC").filter(|path| !path.is_empty()).and_then(|path| std::path::absolute(path).ok())
 }
 
-/// Where NVRTC may be, in order. Python is asked only if the search gets that far.
+static PYTHON_FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// Says where the Python that has loaded Umbel finds its packages. Only the first call counts.
+#[doc(hidden)]
+pub fn set_python_folders(folders: Vec<PathBuf>) {
+    PYTHON_FOLDERS.get_or_init(|| folders);
+}
+
+/// Where NVRTC may be, in order. Another Python is asked only if the search gets that far.
 fn candidates() -> Box<dyn Iterator<Item = PathBuf>> {
     let within = |folder: PathBuf| {
         let name =
@@ -126,7 +134,9 @@ fn candidates() -> Box<dyn Iterator<Item = PathBuf>> {
         None => {
             let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(env::var_os);
             let toolkits = toolkits.map(PathBuf::from).chain(["/usr/local/cuda".into(), "/opt/cuda".into()]);
-            let wheels = ["python3", "python"].into_iter().flat_map(python_folders);
+            let own = PYTHON_FOLDERS.get().into_iter().flatten().cloned();
+            let wheels = own.chain(["python3", "python"].into_iter().flat_map(python_folders));
+            let wheels = wheels.filter(|folder| folder.is_absolute());
             let wheels = wheels.flat_map(|folder| ["nvidia/cu13", "nvidia/cuda_nvrtc"].map(|wheel| folder.join(wheel)));
             let toolkits = toolkits.filter(|root| root.is_absolute()).flat_map(under);
             Box::new(toolkits.chain(within(PathBuf::new())).chain(wheels.flat_map(under)))
@@ -134,11 +144,11 @@ fn candidates() -> Box<dyn Iterator<Item = PathBuf>> {
     }
 }
 
-/// Where a Python finds its packages, but for the current folder.
+/// Where a Python finds its packages.
 fn python_folders(python: &str) -> Vec<PathBuf> {
     let output = Command::new(python).args(["-X", "utf8", "-c", "import sys; print(*sys.path, sep='\\n')"]).output();
     let listed = output.map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listed).lines().map(PathBuf::from).filter(|folder| folder.is_absolute()).collect()
+    String::from_utf8_lossy(&listed).lines().map(PathBuf::from).collect()
 }
 
 /// What NVRTC made.

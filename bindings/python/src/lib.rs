@@ -12,6 +12,8 @@ mod image;
 mod launch;
 mod layout;
 mod lending;
+mod libraries;
+mod package;
 mod printing;
 mod profile;
 mod rays;
@@ -39,6 +41,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     image::register(module)?;
     launch::register(module)?;
     layout::register(module)?;
+    libraries::register(module)?;
+    package::register(module)?;
     profile::register(module)?;
     rays::register(module)?;
     resource::register(module)?;

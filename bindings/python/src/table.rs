@@ -17,9 +17,8 @@ use crate::{
 };
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    #[allow(unused_mut, clippy::let_and_return)]
     let mut table = umbel_builtins::language();
-    // Each library adds its rows here.
+    crate::libraries::add_rows(&mut table);
     table
 });
 

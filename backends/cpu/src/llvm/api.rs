@@ -9,7 +9,10 @@ use std::{
 use libloading::Library;
 use umbel_backend::{Error, Result};
 
-use super::locate::{OLDEST, advice, locate};
+use super::{
+    locate::{advice, locate},
+    search::OLDEST,
+};
 
 /// Any of LLVM's opaque objects.
 pub(super) type Ref = *mut c_void;

@@ -2,6 +2,7 @@
 
 mod api;
 mod locate;
+mod search;
 
 use std::{
     ffi::{CStr, CString, c_char, c_int},
@@ -12,6 +13,7 @@ use umbel_backend::{Error, Result};
 
 use self::api::{Api, Ref};
 pub(crate) use self::locate::locate;
+pub use self::locate::set_llvm_folder;
 use crate::isa::Isa;
 
 /// Umbel's own passes have done the rest. `instcombine` would also undo the choice of mask types.

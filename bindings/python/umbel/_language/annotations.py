@@ -6,7 +6,7 @@ import sys
 import typing
 from collections import ChainMap
 from collections.abc import Mapping
-from types import FrameType, SimpleNamespace
+from types import FrameType
 from typing import Annotated, Any, TypeVar
 
 from .tracing import is_own
@@ -31,7 +31,8 @@ def names_around() -> Mapping[str, Any]:
 
 def evaluate(annotation: Any, module: dict[str, Any], names: Mapping[str, Any]) -> Any:
     """What an annotation stands for."""
-    holder = SimpleNamespace(__annotations__={"it": annotation})
+    # Only a class's annotations may be `ClassVar`.
+    holder = type("Holder", (), {"__annotations__": {"it": annotation}})
     return typing.get_type_hints(holder, module, dict(names), include_extras=True)["it"]
 
 

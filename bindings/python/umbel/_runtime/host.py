@@ -119,7 +119,7 @@ def check_dtype(array: NDArray[Any], dtype: np.dtype[Any], name: str) -> tuple[i
     return array.shape[:rank]
 
 
-def _from_numbers(dtype: np.dtype[Any], values: Any, name: str) -> NDArray[Any]:
+def from_numbers(dtype: np.dtype[Any], values: Any, name: str) -> NDArray[Any]:
     array = _as_array(values, name)
     if array.size == 0:
         return np.empty(array.shape if array.ndim > 1 else (0, *dtype.shape), dtype.base)
@@ -153,7 +153,7 @@ def value_bytes(element: Element, value: Any, name: str) -> bytes:
 def as_dtype(dtype: np.dtype[Any], values: Any, name: str) -> NDArray[Any]:
     """An array or lists of numbers, as a contiguous array of `dtype`."""
     is_literal = (_is_literal(values) and not _holds_arrays(values)) or type(values) in (bool, int, float)
-    array = _from_numbers(dtype, values, name) if is_literal else _as_array(values, name)
+    array = from_numbers(dtype, values, name) if is_literal else _as_array(values, name)
     check_dtype(array, dtype, name)
     if array.dtype == dtype.base and array.flags.c_contiguous:
         return array
