@@ -43,14 +43,18 @@ def portable(original: Any) -> FunctionType:
 def reduce(original: Any, protocol: SupportsIndex, make: Callable[..., Any], *options: Any) -> str | tuple[Any, ...]:
     """What `__reduce_ex__` gives for a kernel or callable that is `make(function, *options)`."""
     # Older protocols store a dotted name as an attribute of its owner, which is what is being stored.
-    return original.__qualname__ if int(protocol) < 4 else (_revive, (original._portable, make, *options))
+    if int(protocol) < 4:
+        return original.__qualname__
+    return _revive, (original._portable, original.__wrapped__.__code__.co_filename, make, *options)
 
 
-def _revive(function: FunctionType, make: Callable[..., Any], *options: Any) -> Any:
+def _revive(function: FunctionType, file: str, make: Callable[..., Any], *options: Any) -> Any:
     """The kernel or callable that a portable function stands for."""
     if id(function) in _originals:
         return _originals[id(function)]
     function.__qualname__ = function.__qualname__.removesuffix(_SUFFIX)
+    # `cloudpickle` may drop the file's name, which errors need.
+    function.__code__ = function.__code__.replace(co_filename=file)
     return make(function, *options)
 
 
