@@ -139,30 +139,40 @@ fn aside(
             Err(RecvTimeoutError::Timeout) => {}
         }
         if let Err(signal) = py.check_signals() {
-            let ended = py.detach(|| cancel(stream, ended));
-            lock(&STATE).interrupted.push((stream.clone(), ended));
+            let ends = py.detach(|| cancel(stream, ended));
+            lock(&STATE).interrupted.extend(ends.into_iter().map(|ended| (stream.clone(), ended)));
             return Err(signal);
         }
     }
 }
 
-/// Cancels the device's work, if it can, and lets the wait take the error that says so.
-fn cancel(stream: &Stream, ended: Receiver<Ended>) -> Receiver<Ended> {
-    let start = Instant::now();
+/// Cancels the device's work, if it can. The error that says so is taken from `stream` and by the interrupted wait, whose
+/// ends this gives.
+fn cancel(stream: &Stream, mut ended: Receiver<Ended>) -> Vec<Receiver<Ended>> {
+    let (start, mut all) = (Instant::now(), Vec::new());
+    let known = |outcome| {
+        let (end, ended) = mpsc::channel();
+        let _ = end.send(outcome);
+        ended
+    };
     // It is cancelled again each time, as the wait may go on to queue more.
     while extension::cancel_all(stream).is_ok() && start.elapsed() < GRACE {
         let was_idle = extension::never_waits(stream);
-        match ended.recv_timeout(5 * TICK) {
+        let is_over = match ended.recv_timeout(5 * TICK) {
             Ok(outcome) => {
-                let (end, ended) = mpsc::channel();
-                let _ = end.send(outcome);
-                return ended;
+                ended = known(outcome);
+                true
             }
-            Err(RecvTimeoutError::Timeout) if !was_idle => {}
-            Err(_) => break,
+            Err(_) => was_idle,
+        };
+        if is_over && extension::never_waits(stream) {
+            all.push(known(printing::collect(|| stream.wait().map(|()| Box::new(()) as _))));
+            break;
         }
+        thread::sleep(TICK / 20);
     }
-    ended
+    all.insert(0, ended);
+    all
 }
 
 fn report_interrupted(py: Python<'_>, stream: &Stream) -> PyResult<()> {
