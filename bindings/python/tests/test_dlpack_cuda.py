@@ -15,7 +15,7 @@ def add_slowly(values: um.Buffer[um.Float], rounds: um.UInt):
     i = um.dispatch_id().x
     value = values[i]
     for _ in range(rounds):
-        value = um.abs(value) + 1.0
+        value = abs(value) + 1.0
     values[i] = value
 
 
@@ -66,13 +66,15 @@ def address_in(capsule):
 
 
 def test_the_consumers_stream_follows_umbels_work(cuda, driver, foreign):
-    values, out = cuda.buffer(um.Float, 64), np.zeros(60, "f4")
+    values, out = cuda.buffer(um.Float, 64), ctypes.POINTER(ctypes.c_float)()
+    driver("cuMemHostAlloc", ctypes.byref(out), 240, 0)
     cuda.compile(add_slowly).dispatch(64, values, 100_000)
     capsule = values[4:].__dlpack__(stream=foreign)
     assert values.__dlpack_device__() == (2, 0) and address_in(capsule) == values.native_handle().handle + 16
-    driver("cuMemcpyDtoHAsync_v2", out.ctypes.data, address_in(capsule), out.nbytes, foreign)
+    driver("cuMemcpyDtoHAsync_v2", out, address_in(capsule), 240, foreign)
     driver("cuStreamSynchronize", foreign)
-    assert out.tolist() == [100_000] * 60
+    assert out[:60] == [100_000] * 60
+    driver("cuMemFreeHost", out)
     with pytest.raises(BufferError, match="0 is not a stream"):
         values.__dlpack__(stream=0)
 

@@ -38,13 +38,12 @@ TYPES = [
 # `x_on` is `x` with the keyword `stream`. A name with a comma is a method and one of its parameters.
 RENAMED = {
     "to_vec": "to_numpy",
-    "Device.new": "__init__",
+    "new": "__init__",
     "Device.image_3d": "image",
     "Device.image_with_levels": "image,levels",
     "Device.load_image_as": "load_image,format",
     "Device.wrap_vec": "from_dlpack",
     "Optimiser.adam_with": "adam,decays",
-    "Tape.new": "__init__",
 }
 
 # The untyped layer has types of these names too. Python's types are run-time values anyway, so it needs no such layer.
@@ -82,7 +81,7 @@ def missing(cls, methods):
     def has_twin(method):
         plain = method.removesuffix("_on")
         twin, _, parameter = RENAMED.get(f"{cls.__name__}.{plain}", RENAMED.get(plain, plain)).partition(",")
-        if twin in ("device",) and not hasattr(cls, twin):
+        if twin == "device" and not hasattr(cls, twin):
             return any(".device" in inspect.getsource(base) for base in cls.__mro__[:-1] if base.__module__ != "typing")
         wanted = {parameter} - {""} | ({"stream"} if plain != method else set())
         return hasattr(cls, twin) and (not wanted or wanted <= set(inspect.signature(getattr(cls, twin)).parameters))

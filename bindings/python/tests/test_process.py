@@ -162,10 +162,10 @@ FORK = """
         except um.Error as error:
             return words in str(error)
 
-    def in_child(work):
+    def in_child(work, end):
         if (child := os.fork()) == 0:
             work()
-            sys.exit()
+            end(0)
         assert os.waitpid(child, 0)[1] == 0
 """
 
@@ -193,7 +193,8 @@ def test_a_fork_refuses_old_devices_and_opens_new_ones(run, name):
         else:
             assert refused(um.default_device, "`spawn`")
 
-    in_child(child)
+    # Mesa's own exit handler joins threads that a child does not have.
+    in_child(child, sys.exit if {name!r} == "cpu" else os._exit)
     check(device)
     """)
 

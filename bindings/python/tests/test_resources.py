@@ -137,6 +137,20 @@ def test_structs_go_by_their_fields_names(device):
         device.buffer_from(np.zeros(1, [("mass", "f8"), ("alive", "?"), ("position", "f4", 3)]), Particle)
 
 
+def test_a_struct_lies_as_rusts_does(device):
+    @um.struct
+    class Body:
+        mass: um.Float
+        colours: um.FixedArray[um.FloatQuat, 2]
+        plain: um.FixedArray[um.Float, 3]
+        skew: um.Float4x3
+
+    dtype = um.dtype_of(Body)
+    assert [dtype.fields[name][1] for name in dtype.names] == [0, 16, 48, 60] and dtype.itemsize == 112
+    device.buffer(um.Instance, 1).copy_from(device.buffer(um.dtype_of(um.Instance), 1))
+    assert device.buffer_from(np.zeros(1, [("mass", "f4"), ("colour", "f4", 4)])).dtype.itemsize == 20
+
+
 def test_indexing_is_numpys(device):
     rng = random.Random(1)
 

@@ -9,13 +9,21 @@ import numpy as np
 
 from .._native import Layout
 from .annotations import evaluate, names_around
-from .types import MAX_SCALARS, Field, Generated, Value, as_type, cached, coerce, mismatch
+from .types import MAX_SCALARS, Field, FixedArray, Generated, Row, Value, as_type, cached, coerce, mismatch
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
 T = TypeVar("T")
+
+
+def field_align(type_: type[Value]) -> int:
+    """A field's alignment. Rust keeps `Vec4`, `Quat`, `Mat2` and `Mat4` in SIMD registers, and a struct has to match."""
+    if issubclass(type_, FixedArray):
+        return field_align(type_._element)
+    is_simd = issubclass(type_, Row) and type_.__name__ in ("Float4", "FloatQuat", "Float2x2", "Float4x4")
+    return 16 if is_simd else type_._layout.align
 
 
 class Struct(Value):
@@ -50,9 +58,12 @@ class Struct(Value):
     def _lay_out(cls, types: Mapping[str, type[Value]], like: np.dtype[Any] | None = None) -> None:
         """As C does, or as a structured dtype says."""
         fields, first, end = {}, 0, 0
-        align = max((type_._layout.align for type_ in types.values()), default=1)
+        aligns = {name: field_align(type_) for name, type_ in types.items()}
+        if like is not None and any((cast(Any, like.fields)[n][1] | like.itemsize) % aligns[n] for n in types):
+            aligns = {name: type_._layout.align for name, type_ in types.items()}
+        align = max(aligns.values(), default=1)
         for name, type_ in types.items():
-            offset = end + -end % type_._layout.align if like is None else cast(Any, like.fields)[name][1]
+            offset = end + -end % aligns[name] if like is None else cast(Any, like.fields)[name][1]
             fields[name] = Field(type_, first, offset)
             first, end = first + type_._count, offset + type_._layout.size
         if first > MAX_SCALARS:

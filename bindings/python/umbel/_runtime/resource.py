@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _native
 from .._language.memory import Capturable
 from .._language.parameters import Parameter
-from .._language.types import dtype_of
+from .._language.types import dtype_of, layout_of
 from . import host
 from .streams import Stream, stream_of
 
@@ -129,7 +129,7 @@ class Elements(Readable):
         _native.fill(self._raw, stream, value)
 
     def _check_source(self, source: Elements, name: str = "source") -> None:
-        if (source.dtype, source.shape) != (self.dtype, self.shape):
+        if (layout_of(source.element), source.shape) != (layout_of(self.element), self.shape):
             raise TypeError(f"`{name}` must have the type and shape of {self!r}, but is {source!r}")
 
     def _host_form(self) -> tuple[np.dtype[Any], tuple[int, ...]]:
