@@ -31,9 +31,7 @@ def time_launch(command: list[str], threads: int) -> float:
         np.save(folder / "state.npy", state)
         params = {"n": threads, "launches": LAUNCHES, "runs": 20, "budget_s": 0.2}
         (folder / "params.json").write_text(json.dumps(params))
-        subprocess.run(
-            [*command, name], check=True, stdout=subprocess.DEVNULL, env={**os.environ, "UMBEL_DEVICE": "cpu"}
-        )
+        subprocess.run([*command, name], check=True, stdout=subprocess.DEVNULL)
         for k in range(LAUNCHES):
             state = np.roll(state, -1) * np.uint32(1664525) + np.uint32(k)
         if not np.array_equal(np.load(folder / "out.npy"), state):
@@ -54,6 +52,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=16, help="in each launch")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
+    # Taichi would otherwise ask its makers for its latest version.
+    os.environ.update(UMBEL_DEVICE="cpu", TI_SKIP_VERSION_CHECK="ON")
     packages = [package for package in PACKAGES if importlib.util.find_spec(package)]
     script = str(Path(__file__).with_name("launchers.py"))
     commands = {"umbel from Rust": [options.umbel_bench, "launch"]}

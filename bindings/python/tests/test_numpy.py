@@ -231,3 +231,19 @@ def test_ctrl_c_ends_an_endless_kernel_and_gives_the_array_back():
     flag[0] = 5
     spin.dispatch(1, flag, stream=stream)
     assert flag[0] == 6
+
+
+def test_another_librarys_tensor_is_used_where_it_lies(device):
+    if not device.info().id.startswith(("cpu", "cuda")):
+        pytest.skip("only `cpu` and `cuda` share memory")
+
+    class Tensor:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    source, target = device.array_from(numbers(2, 3)), device.array(Float, (3, 2))
+    add_grid.dispatch((2, 3), Tensor(source), Tensor(target.T))
+    add_row.dispatch(6, Tensor(source), Tensor(target))
+    np.testing.assert_array_equal(target, 101 * (numbers(2, 3).T + numbers(3, 2)))
+    with pytest.raises(TypeError, match="`source`.*dtype"):
+        add_row.dispatch(6, Tensor(device.buffer(UInt, 6)), Tensor(target))

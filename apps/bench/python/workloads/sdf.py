@@ -18,7 +18,8 @@ def scene(p: Float3) -> Float:
     tile = p.xz - 4 * (p.xz / 4).floor() - 2
     q = Float3(tile.x, p.y - 0.5, tile.y)
     cube = (abs(q) - 0.4).max(0).length() - 0.1
-    return p.y.min(blob).min(cube)
+    distance: Float = p.y.min(blob).min(cube)
+    return distance
 
 
 @um.callable

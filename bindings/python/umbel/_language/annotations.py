@@ -20,7 +20,7 @@ Mut = Annotated[T, "umbel.Mut"]
 def names_around() -> Mapping[str, Any]:
     """The locals of the user's code that is running a decorator, and those around it if that is a class."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and is_own(frame.f_code):
+    while frame is not None and is_own(frame.f_code) and frame.f_code.co_name != "<module>":
         frame = frame.f_back
     scopes: list[dict[str, Any]] = []
     while frame is not None and frame.f_locals is not frame.f_globals:
