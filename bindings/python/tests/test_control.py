@@ -334,6 +334,123 @@ def unset_until_the_loop_ends(n):
     return half
 
 
+def unsigned(n):
+    return um.UInt(n) if isinstance(n, um.Value) else n
+
+
+def byte(n):
+    return um.UByte(n) if isinstance(n, um.Value) else n
+
+
+@case
+def counter_keeps_its_sign_beside_an_unsigned(n):
+    total = 0.0
+    for k in range(3):
+        total += unsigned(n) + k
+        total += (k * 2 - 3) * 0.5 + (-k) / 4 + k // -2
+    return total
+
+
+@case
+def counter_meets_both_signs(n):
+    total = 0.0
+    for k in range(4):
+        total += unsigned(n) * k + (n - 9 + k) * 1.0 + min(unsigned(n), k) + (unsigned(n) + 1 + (k - 1))
+    return total
+
+
+@case
+def negative_offsets_from_an_unsigned(n):
+    total = 0
+    for dx in range(-2, 3):
+        total += max(unsigned(n) + dx, 0) + (unsigned(n) + dx) % 7 + (dx < unsigned(n))
+    return total
+
+
+@case
+def variable_goes_below_zero_after_meeting_an_unsigned(n):
+    left = 3
+    while left < unsigned(n) and left > -2:
+        left -= 1
+    return left
+
+
+@case
+def no_index_yet(n):
+    best = -1
+    for k in range(8):
+        if unsigned(n) == k * 2:
+            best = k
+    return best
+
+
+@case
+def widened_shift(n):
+    total = 0.0
+    for k in range(40):
+        total += (um.Long(1 << k) if isinstance(n, um.Value) else 1 << k) * 1.0 if k == n + 24 else 0.0
+    return total
+
+
+@case
+def unrolled_sums_of_bytes(n):
+    total = 0
+    for k in um.unroll(range(3)):
+        total += byte(n + 200 + k)
+    return total + sum(byte(n + 100) for _ in range(4))
+
+
+@case
+def range_of_bytes(n):
+    total = 0
+    for k in range(byte(255 - n), -1, -1):
+        total += k * 300
+    return total
+
+
+@case
+def in_ranges(n):
+    tests = (
+        n / 2 in range(2, 5),
+        unsigned(n) in range(-3, 10**12, 4),
+        n - 8 in range(10**9, -6, -5),
+        byte(n) in range(3, 1000),
+        n in range(5, 5),
+        n in range(7, 10**12, 10**11),
+    )
+    return sum(test * 2**at for at, test in enumerate(tests))
+
+
+@case
+def counter_as_a_key_and_an_exponent(n):
+    total = 0
+    for k in range(3):
+        total += {0: 5, 2: n}.get(k, 100)
+    for k in range(4):
+        total += 3**k
+    return total
+
+
+@case
+def a_failed_pattern_binds_nothing(n):
+    y = 50
+    match (n % 3, n):
+        case (0, y):
+            pass
+        case (1, y) if y > 5:
+            y += 100
+    return y
+
+
+@case
+def objects_in_a_list(n):
+    rows = [[0], [1]]
+    for _ in range(3):
+        for row in rows:
+            row.append(n)
+    return len(rows[0]) + rows[1][3]
+
+
 @pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
 def test_agrees_with_python(device, function):
     @um.kernel

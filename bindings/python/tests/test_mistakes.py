@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import traceback
+import types
 
 import numpy as np
 import pytest
@@ -47,12 +48,6 @@ def integer_variable_gets_a_float(i, values):
     for _ in range(i):
         n += 0.5  # here
     return n
-
-
-@mistake(OverflowError, r"-1 does not fit a `UInt`, the type that it meets on line \d+")
-def negative_counter_meets_unsigned(i, values):
-    for offset in range(-1, 2):  # here
-        values[i + offset] = 0
 
 
 @mistake(TypeError, "an index must be an integer.*`//`")
@@ -225,6 +220,83 @@ def host_error_under_rust(i, values):
 def raise_on_the_host(i, values):
     if len([1, 2]) > 1:
         raise ValueError("of the host's choosing")  # here
+
+
+@mistake(um.CompileError, "of the host's is changed under a device condition")
+def object_reached_through_a_loop(i, values):
+    counters = {"all": [types.SimpleNamespace(count=0)]}
+    if i > 0:
+        for _, group in counters.items():  # noqa: PERF102
+            for counter in group:
+                counter.count += 1  # here
+
+
+@mistake(um.CompileError, "of the host's is changed under a device condition")
+def bound_method(i, values):
+    push = [].append
+    if i > 0:
+        push(1)  # here
+
+
+@mistake(um.CompileError, "of the host's is changed under a device condition")
+def through_setattr(i, values):
+    state = types.SimpleNamespace()
+    if i > 0:
+        setattr(state, f"x{1}", 1)  # here
+
+
+@mistake(TypeError, "was changed as the device variable `other`")
+def other_name_for_a_list(i, values):
+    counts = [0, 0]
+    other = counts
+    other[i] += 1
+    return counts[0]  # here
+
+
+@mistake(TypeError, "was changed as the device variable `row`")
+def row_of_a_list(i, values):
+    rows = [[0, 0], [0, 0]]
+    row = rows[0]
+    if i > 0:
+        row[1] = 5
+    return rows  # here
+
+
+HOST = types.SimpleNamespace(total=0, array=np.zeros(2))
+
+
+@mistake(TypeError, "cannot write to host data that it has captured")
+def count_in_a_captured_object(i, values):
+    HOST.total += 1  # here
+
+
+@mistake(TypeError, "cannot write to host data that it has captured")
+def result_in_a_captured_object(i, values):
+    HOST.total = i  # here
+
+
+@mistake(TypeError, "cannot write to host data that it has captured")
+def constant_in_a_captured_array(i, values):
+    HOST.array[0] = 1  # here
+
+
+def plain_increment(x: um.Mut[UInt]):
+    x += 1
+
+
+@mistake(TypeError, "`plain_increment` has the `Mut` parameter `x`, so it must be a `@callable`")
+def mut_of_a_plain_function(i, values):
+    plain_increment(values[i])  # here
+
+
+@mistake(TypeError, "cannot be a key of a dict")
+def device_key(i, values):
+    return {0: 5}.get(i, 1)  # here
+
+
+@mistake(AttributeError, r"write `x.sin\(\)` or `math.sin\(x\)`")
+def function_of_other_languages(i, values):
+    return um.sin(Float(i))  # here
 
 
 @pytest.mark.parametrize(("function", "error", "message"), MISTAKES)

@@ -21,4 +21,6 @@ else:
         """Imports a library when it is first named."""
         if name in ("algorithms", "cuda", "dask", "physics", "render", "window"):
             return importlib.import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._language.standard import advice_for
+
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice_for(name)}")

@@ -5,23 +5,32 @@ from __future__ import annotations
 from typing import Any
 
 from .._native import Handle, tracer
-from .literals import apply, as_number, to_scalar, unify
+from .literals import apply, as_number, is_weak, keep_signed, to_scalar, unify
 from .types import NAMED, Value
+
+
+def _is_negative(value: Any) -> bool:
+    number = as_number(value)
+    return isinstance(number, int) and number < 0
+
+
+def _is_unsigned(value: Any) -> bool:
+    return value._scalar is not None and value._scalar._code[0] == "u" and not is_weak(value)
 
 
 def add(left: Any, right: Any) -> Any:
     """`+`. A negative literal can be added to an unsigned integer, as in `i + offset` in an unrolled loop."""
-    for value, number in ((left, as_number(right)), (right, as_number(left))):
-        if isinstance(number, int) and number < 0 and value._scalar is not None and value._scalar._code[0] == "u":
-            return apply("sub", (value, -number))
+    for value, other in ((left, right), (right, left)):
+        if _is_negative(other) and _is_unsigned(value):
+            return apply("sub", (value, -int(other)))
     return apply("add", (left, right))
 
 
 def subtract(left: Any, right: Any) -> Any:
     """`-`."""
-    number = as_number(right)
-    if isinstance(number, int) and number < 0 and left._scalar is not None and left._scalar._code[0] == "u":
-        return apply("add", (left, -number))
+    keep_signed(left, right)
+    if _is_negative(right) and _is_unsigned(left):
+        return apply("add", (left, -int(right)))
     return apply("sub", (left, right))
 
 
@@ -31,47 +40,40 @@ def divide(left: Any, right: Any) -> Any:
     return unified.result(tracer.apply("div", unified.operands))
 
 
-def _truncated(left: Any, right: Any, *ops: str) -> tuple[list[Any], Any]:
-    """The results of `div` or `rem`, and the divisor if flooring may differ from that."""
+def _alike(left: Any, right: Any) -> list[Any]:
+    """Both operands as device values of one type."""
     unified = unify((left, right))
-    results = [unified.result(tracer.apply(op, unified.operands)) for op in ops]
-    divisor = unified.result([unified.operands[1][at % len(unified.operands[1])] for at in range(unified.length)])
-    if unified.scalar._code[0] == "u":
-        return results, None
-    return results, divisor
+    return [unified.result(list(leaves) * (unified.length // len(leaves))) for leaves in unified.operands]
 
 
-def _is_across(remainder: Any, divisor: Any) -> Any:
-    return remainder.cmpne(0) & (remainder.cmplt(0) ^ divisor.cmplt(0))
-
-
-def _choose(mask: Any, then: Any, otherwise: Any) -> Any:
+def _if_across(remainder: Any, divisor: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where truncating has left a remainder whose sign is not the divisor's."""
+    mask = remainder.cmpne(0) & (remainder.cmplt(0) ^ divisor.cmplt(0))
     return then._of(tracer.apply("select", [mask._leaves, then._leaves, otherwise._leaves]), then._origins)
 
 
 def floor_divide(left: Any, right: Any) -> Any:
     """`//`, which rounds down."""
-    unified = unify((left, right))
-    if unified.scalar._code[0] == "u":
-        return unified.result(tracer.apply("div", unified.operands))
-    (remainder,), divisor = _truncated(left, right, "rem")
-    if unified.scalar._is_float:
-        # The exact remainder keeps `1.0 // 0.1` at 9, as Python has it.
-        quotient = ((left - remainder) / divisor).round()
-    else:
-        quotient = unified.result(tracer.apply("div", unified.operands))
-    return _choose(_is_across(remainder, divisor), quotient - 1, quotient)
+    left, right = _alike(left, right)
+    if left._scalar._code[0] == "u":
+        return apply("div", (left, right))
+    remainder = fmod(left, right)
+    # The exact remainder keeps `1.0 // 0.1` at 9, as Python has it.
+    quotient = ((left - remainder) / right).round() if left._scalar._is_float else apply("div", (left, right))
+    return _if_across(remainder, right, quotient.wrapping_sub(1), quotient)
 
 
 def modulo(left: Any, right: Any) -> Any:
     """`%`, which has the sign of the divisor."""
-    (remainder,), divisor = _truncated(left, right, "rem")
-    return remainder if divisor is None else _choose(_is_across(remainder, divisor), remainder + divisor, remainder)
+    left, right = _alike(left, right)
+    remainder = fmod(left, right)
+    return remainder if left._scalar._code[0] == "u" else _if_across(remainder, right, remainder + right, remainder)
 
 
 def fmod(left: Any, right: Any) -> Any:
     """Rust's `%`, which has the sign of the dividend."""
-    return _truncated(left, right, "rem")[0][0]
+    unified = unify((left, right))
+    return unified.result(tracer.apply("rem", unified.operands))
 
 
 def by_squaring(base: Any, exponent: int) -> Any:
@@ -93,7 +95,9 @@ def power(base: Any, exponent: Any) -> Any:
     if isinstance(number, int):
         return by_squaring(base, number)
     if isinstance(exponent, Value) and not unify((base, exponent)).scalar._is_float:
-        raise TypeError("an integer's exponent must be a host integer; use `1 << n`, or a float as the base")
+        if exponent._count > 1:
+            raise TypeError("an integer's exponent cannot be a vector; use a float as the base")
+        return base ** exponent._host("but an integer's exponent must be a host integer; use `1 << n`, or a float base")  # type: ignore[attr-defined]
     return apply("pow", (base, exponent))
 
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 import collections
 import collections.abc
 import functools
+import heapq
 import inspect
-from types import MethodType
+import operator
+import re
+from types import FunctionType, MethodType
 from typing import Any, SupportsIndex, TypeVar, cast
 
 import numpy as np
@@ -27,28 +30,12 @@ from .types import Value, mismatch
 F = TypeVar("F", bound=collections.abc.Callable[..., Any])
 
 _CONTAINERS = (list, dict, set, collections.deque, bytearray, np.ndarray)
-_MUTATORS = frozenset(
-    [
-        "add",
-        "append",
-        "appendleft",
-        "clear",
-        "discard",
-        "extend",
-        "extendleft",
-        "fill",
-        "insert",
-        "pop",
-        "popitem",
-        "popleft",
-        "remove",
-        "reverse",
-        "rotate",
-        "setdefault",
-        "sort",
-        "update",
-    ]
-)
+_MUTATORS = frozenset((
+    "__delitem__", "__setitem__", "add", "append", "appendleft", "clear", "difference_update", "discard", "extend",
+    "extendleft", "fill", "insert", "intersection_update", "move_to_end", "pop", "popitem", "popleft", "put", "remove",
+    "reverse", "rotate", "setdefault", "sort", "subtract", "symmetric_difference_update", "update",
+))  # fmt: skip
+_CHANGE_THEIR_FIRST = (next, setattr, delattr, operator.setitem, heapq.heappush, heapq.heappop)
 
 
 def _map_values(change: collections.abc.Callable[[Value], Value], tree: Any) -> Any:
@@ -208,12 +195,32 @@ def _call(function: Any, positional: list[Any], arguments: tuple[Argument, ...])
             positional.extend([standard.passed(value)] if keyword is None else value)
         else:
             named = dict(**named, **(value if keyword == "**" else {keyword: value}))
-    if function is next and positional:
+    _refuse_plain_mut(getattr(function, "__func__", function))
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, _CONTAINERS) and function.__name__ in _MUTATORS:
+        change_host(owner)
+        note_birth(positional, birth_of(owner))
+    elif positional and any(function is changing for changing in _CHANGE_THEIR_FIRST):
         change_host(positional[0])
     result = standard.for_device(function, positional)(*positional, **named)
-    if isinstance(container := getattr(function, "__self__", None), dict | list) and function.__name__ != "copy":
-        note_birth(result, birth_of(container))
+    if isinstance(owner, dict | list) and function.__name__ != "copy":
+        note_birth(result, birth_of(owner))
     return result
+
+
+def _annotations(function: FunctionType) -> dict[str, Any]:
+    """Since Python 3.14 reading them evaluates them, and they may name what only type checkers import."""
+    try:
+        return function.__annotations__
+    except NameError:
+        return {}
+
+
+def _refuse_plain_mut(function: Any) -> None:
+    """Nothing would pass a plain function's assignments back."""
+    for name, annotation in _annotations(function).items() if isinstance(function, FunctionType) else ():
+        if re.match(r"[\w.]*\bMut\[", annotation) if isinstance(annotation, str) else without_mut(annotation)[1]:
+            raise TypeError(f"`{function.__name__}` has the `Mut` parameter `{name}`, so it must be a `@callable`")
 
 
 def call_method(receiver: Any, name: str, *arguments: Argument) -> Any:
@@ -222,6 +229,4 @@ def call_method(receiver: Any, name: str, *arguments: Argument) -> Any:
     method = getattr(owner.type if isinstance(owner, Place) else type(owner), name, None)
     if isinstance(owner, Place | Value) and isinstance(method, Callable) and method._is_mut(0):
         return _call(method, [_value(receiver, is_mut=True)], arguments)
-    if isinstance(owner, _CONTAINERS) and name in _MUTATORS:
-        change_host(owner)
     return call(loaded(take(owner, (True, name))), *arguments)

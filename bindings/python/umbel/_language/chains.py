@@ -8,24 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .frames import Frame, birth_of, change_host, conditions_on, note_birth
-from .literals import as_number
+from .frames import Frame, birth_of, change_host, conditions_on, note_birth, up_to_date
+from .literals import as_number, is_narrow
 from .memory import Capturable, Elements
 from .numbers import Scalar
 from .places import Place, item_of, loaded
-from .slots import is_liftable, slot_here
+from .slots import is_liftable, weakened
 from .tracing import current
 from .types import Value, unchangeable
 
 Step = tuple[bool, Any]
 """Whether it is an attribute, and its name or index."""
 
-
-def weakened(number: float) -> Any:
-    """A literal as a device value that still takes the type of what it meets."""
-    slot = slot_here()
-    value = slot.fit(number)
-    return slot.give(type(value), value._leaves)
+_CAPTURED = "a kernel cannot write to host data that it has captured; pass it as an argument, or use a buffer"
 
 
 def take(owner: Any, step: Step) -> Any:
@@ -42,13 +37,18 @@ def take(owner: Any, step: Step) -> Any:
         owner = weakened(number)
     part = getattr(owner, key) if is_attribute else item_of(owner, key)
     note_birth(part, birth_of(owner))
-    return part
+    return up_to_date(part)
 
 
 def outside(value: Any) -> Any:
     """A global, or a variable of a host function."""
     note_birth(value, current().root)
-    return value
+    return up_to_date(value)
+
+
+def _is_captured(value: object) -> bool:
+    """Whether a host object was there before the kernel began."""
+    return birth_of(value) is current().root
 
 
 class Chain:
@@ -103,8 +103,8 @@ class Chain:
             return place
         if isinstance(owner, Value):
             raise unchangeable(owner)
-        if isinstance(key, Value) and is_liftable(owner):
-            raise TypeError("a kernel cannot write to host data that it has captured; pass it as an argument")
+        if (isinstance(key, Value) and is_liftable(owner)) or (isinstance(owner, np.ndarray) and _is_captured(owner)):
+            raise TypeError(_CAPTURED)
         change_host(owner)
         return owner
 
@@ -112,6 +112,8 @@ class Chain:
         is_attribute, key = self.steps[-1]
         if isinstance(target, Place):
             target.store(value)
+        elif isinstance(value, Value) and _is_captured(target):
+            raise TypeError(_CAPTURED)
         else:
             note_birth(value, birth_of(target))
             (setattr if is_attribute else operator.setitem)(target, key, value)
@@ -119,11 +121,15 @@ class Chain:
     def update(self, name: str, right: Callable[[], Any]) -> None:
         """An augmented assignment. `name` is that of a function in `operator`."""
         target = self._target() if self.steps else None
+        if _is_captured(target):
+            raise TypeError(_CAPTURED)
         if target is None:
             old = self.read()
         else:
             old = target.load() if isinstance(target, Place) else loaded(take(target, self.steps[-1]))
         operand = right()
+        if type(old) is int and isinstance(operand, Scalar) and is_narrow(type(operand)):
+            old = weakened(old)
         if isinstance(old, np.ndarray) or not hasattr(old, f"__i{name}__"):
             new = getattr(operator, f"__{name}__")(old, operand)
         else:

@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 from .._native import tracer
 from .frames import Frame, close_scope, open_scope, restore, snapshot
+from .literals import keep_signed
 from .messages import has_holes, require
-from .names import Bool
+from .names import Bool, Long
 from .numbers import Scalar
 from .slots import is_liftable, slot_of
 from .tracing import Scope, current
@@ -120,9 +121,26 @@ def equal(left: Any, right: Any) -> Any:
     return left == right
 
 
+def _in_range(item: Scalar, numbers: range) -> Any:
+    if item._is_float:
+        whole = item.cast(Long)
+        return (whole == item) & _in_range(whole, numbers)
+    keep_signed(item)
+    item = item.cast(int if isinstance(item, Bool) else type(item))
+    numbers, bounds = numbers if numbers.step > 0 else numbers[::-1], item._range
+    first = max(numbers.start, bounds.start + (numbers.start - bounds.start) % numbers.step)
+    last = min(numbers.stop, bounds.stop) - 1
+    if first + numbers.step > last:
+        return first <= last and item == first
+    is_within = (item >= first) & (item <= last)
+    return is_within if numbers.step == 1 else is_within & ((item - first).to_bits() % numbers.step == 0)
+
+
 def _contains(item: Any, container: Any) -> Any:
-    if isinstance(container, range) and isinstance(item, Value) and container.step == 1:
-        return (item >= container.start) & (item < container.stop)  # type: ignore[operator]
+    if isinstance(container, range) and isinstance(item, Scalar):
+        return _in_range(item, container)
+    if isinstance(container, range) and isinstance(item, Value):
+        raise TypeError(f"only a scalar can be in a `range`, not {describe(item)}")
     if _holds_device((item, container)):
         return any_of(equal(item, member) for member in container)
     return item in container

@@ -12,7 +12,7 @@ from .control import any_of
 from .messages import mark, require
 from .names import Bool, UInt
 from .structs import Struct, rebuild, struct
-from .types import NAMED, Value, as_type, coerce, mismatch
+from .types import NAMED, Constant, Value, as_type, coerce, mismatch
 
 
 class Enum(Value):
@@ -25,7 +25,7 @@ class Enum(Value):
 
     @classmethod
     def _convert(cls, value: Any) -> Any:
-        if isinstance(value, Variant) and value.enum is cls and not value.fields._fields:
+        if isinstance(value, Variant) and value.type is cls and not value.fields._fields:
             return value()
         if isinstance(value, np.void) and value.dtype == cls._dtype():
             return cls._of(Handle.read(cls._layout, value.tobytes()))
@@ -86,28 +86,28 @@ class Enum(Value):
         return "".join(parts)
 
 
-class Variant:
+class Variant(Constant):
     """One variant of an enum. Calling it makes a value, and in a `case` it is a pattern."""
 
     def __init__(self, enum: type[Enum], tag: int, fields: Any, scalars: list[tuple[int, Any]]) -> None:
-        self.enum, self.tag, self.fields, self.scalars = enum, tag, fields, scalars
+        self.type, self.tag, self.fields, self.scalars = enum, tag, fields, scalars
 
     def __call__(self, *values: Any, **named: Any) -> Any:
-        result = self.enum._zero()._pack(0, self.enum._tag(self.tag))
+        result = self.type._zero()._pack(0, self.type._tag(self.tag))
         for (offset, scalar), leaf in zip(self.scalars, self.fields(*values, **named)._leaves, strict=True):
             result = result._pack(offset, scalar._of([leaf]))
         return result
 
     def __repr__(self) -> str:
-        return f"{self.enum.__name__}.{self.fields.__name__}"
+        return f"{self.type.__name__}.{self.fields.__name__}"
 
     def holds(self, value: Any) -> Bool:
         """Whether a value is of this variant."""
-        return coerce(value, self.enum).tag() == self.tag  # type: ignore[no-any-return]
+        return coerce(value, self.type).tag() == self.tag  # type: ignore[no-any-return]
 
     def fields_of(self, value: Any) -> Struct:
         """A value's fields, as if it were of this variant."""
-        whole = coerce(value, self.enum)
+        whole = coerce(value, self.type)
         return self.fields._of([whole._unpack(offset, scalar)._leaves[0] for offset, scalar in self.scalars])  # type: ignore[no-any-return]
 
 

@@ -6,7 +6,9 @@ branch or loop once an earlier run has seen its value flow out of that, or round
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass, replace
+from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
 from .._errors import CompileError
@@ -16,6 +18,8 @@ from .tracing import Hints, Scope, current
 from .types import Value, describe
 
 Key = tuple[Hints, str]
+
+_UNCHANGING = (Value, Place, int, float, str, type(None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +84,7 @@ class Frame:
             is_reference = isinstance(value, Reference)
             place = value.place if is_reference else value
             self.bindings[name] = Binding(place, self.scope, is_parameter=not is_reference, is_fixed=is_reference)
-            note_birth(value, trace.root if self.scope.parent is trace.root else self.scope)
+            note_birth(place, trace.root if self.scope.parent is trace.root else self.scope)
 
     def get(self, name: str) -> Any:
         """A name's value, or its place."""
@@ -104,7 +108,7 @@ class Frame:
                 scope.read.add(key)
                 if key in scope.assigned and is_liftable(_samples(value)[0]):
                     return _request(scope.hints, key, [value])
-        return value
+        return up_to_date(value)
 
     def read(self, name: str) -> Any:
         """A name's value."""
@@ -145,9 +149,11 @@ class Frame:
                 f"`{name}` is passed by value, so its caller would not see this change. Annotate it as "
                 f"`Mut[{kind}]`, or change a copy of it"
             )
+        trace, source = current(), value.source if isinstance(value, Place) else value
+        if isinstance(source, list) and is_liftable(source):
+            trace.outdated[id(source)] = source, name
         if isinstance(value, Place) or not is_liftable(value):
             return value
-        trace = current()
         if inside := trace.inside(binding.scope):
             _request(inside[0].hints, key, [value])
         place = Place.variable(value, inside[0].hints.variables[key] if inside else slot_here())
@@ -261,10 +267,37 @@ def close_scope(scope: Scope, *, is_dissolved: bool) -> None:
             bind(key, replace(binding, is_fixed=False))
 
 
+def up_to_date(value: Any) -> Any:
+    """Refuses a host list that has missed a change, because that went to the device variable that it had become."""
+    trace = current()
+    if trace.outdated and not trace.must_repeat and isinstance(value, list | tuple):
+        if id(value) in trace.outdated:
+            name = trace.outdated[id(value)][1]
+            raise TypeError(
+                f"this list was changed as the device variable `{name}`, which other names for it do not follow; use "
+                f"one name throughout, or give `{name}` a copy with `list(...)`"
+            )
+        for member in value:
+            up_to_date(member)
+    return value
+
+
 def note_birth(value: object, scope: Scope) -> None:
-    """Takes a host object to have been made in a scope, unless it has been seen before."""
-    if not isinstance(value, Value | Place | int | float | str):
-        current().births.setdefault(id(value), (value, scope))
+    """Takes a host object, and those in it, to have been made in a scope, unless they have been seen before."""
+    births, waiting = current().births, [value]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, _UNCHANGING) or id(value) in births:
+            continue
+        births[id(value)] = value, scope
+        if isinstance(value, dict):
+            waiting += value.values()
+        elif isinstance(value, list | tuple | set | deque):
+            waiting += value
+        elif isinstance(value, BuiltinMethodType | MethodType):
+            waiting.append(value.__self__)
+        elif not isinstance(value, type | ModuleType) and type(value).__dictoffset__:
+            waiting.append(getattr(value, "__dict__", None))
 
 
 def birth_of(value: object) -> Scope:

@@ -1,7 +1,10 @@
 """Which type an operation on numbers has.
 
 A literal takes the type of what it meets. So does a scalar that is *weak*: one that was computed only from literals,
-through slots that have met nothing else. Meeting another type settles those slots, and the body is traced again.
+through slots that have held nothing else. Meeting another type changes those slots, and the body is traced again.
+
+A float takes the first type that it meets. An integer only widens, and stays weak, so that a counter can meet both an
+`Int` and a `UInt`. Where it cannot take a type, as when `k - 1` needs its sign, it is converted there, with a check.
 """
 
 from __future__ import annotations
@@ -12,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._native import Handle, tracer
+from .messages import require
 from .tracing import active
 from .types import NAMED, Row, Value, describe, mismatch
 
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from .numbers import Scalar
 
 _WIDENING = ("Bool", "Int", "UInt", "Long", "ULong", "Float", "Double")
+_WRAPPING = ("add", "sub", "mul", "and", "or", "xor")
 
 
 def as_number(value: object) -> bool | int | float | None:
@@ -41,6 +46,11 @@ def default_type(number: float) -> type[Scalar]:
 def wider(*types: type[Scalar]) -> type[Scalar]:
     """Of the types of weak values, the one that they all take."""
     return max(types, key=lambda type_: _WIDENING.index(type_.__name__))
+
+
+def signed(type_: type[Scalar]) -> type[Scalar]:
+    """The type of the same width that has a sign."""
+    return NAMED[type_._code.replace("u", "i")]
 
 
 def is_narrow(type_: Any) -> bool:
@@ -77,8 +87,43 @@ def constant(number: float, wanted: type[Scalar]) -> Handle:
     return Handle.from_int(wanted._code, number)
 
 
-def to_scalar(value: Any, wanted: type[Scalar], *, is_firm: bool = True) -> Scalar:
-    """A literal or a scalar as a scalar type. Unless `is_firm`, a weak value stays weak."""
+def share_sign(slots: Sequence[Any]) -> None:
+    """Keeps all of these slots signed if one is, since their values mix."""
+    if any(slot.is_signed for slot in slots):
+        has_negative = any(slot.has_negative for slot in slots)
+        for slot in slots:
+            slot.keep_signed(has_negative=has_negative)
+
+
+def keep_signed(*operands: Any) -> None:
+    """Says that a result may be negative. That matters only if no operand has an integer type of its own."""
+    values = [operand for operand in operands if isinstance(operand, Value)]
+    if all(map(is_weak, values)):
+        for slot in (slot for value in values for slot in value._origins):
+            slot.keep_signed()
+
+
+def widen(value: Value, wanted: type[Scalar]) -> None:
+    """Has a weak integer take the type that it meets, as far as none of its values is lost."""
+    for slot in value._origins:
+        if wanted._code[0] == "i":
+            slot.keep_signed()
+        slot.settle(signed(wanted) if slot.is_signed else wanted, is_weak=True)
+
+
+def _checked(value: Any, wanted: type[Scalar]) -> Scalar:
+    """An integer in another type. It is a fault if it does not fit, as it is an error for a literal."""
+    value = value._of(value._leaves)
+    least, most = wanted._range[0], wanted._range[-1]
+    for is_needed, test, bound in ((least > value._range[0], "cmpge", least), (most < value._range[-1], "cmple", most)):
+        if is_needed:
+            require(getattr(value, test)(bound)._leaves[0], f"{value} does not fit a `{wanted.__name__}`")
+    return cast(value, wanted)  # type: ignore[no-any-return]
+
+
+def to_scalar(value: Any, wanted: type[Scalar], *, is_firm: bool = True, wraps: bool = False) -> Scalar:
+    """A literal or a scalar as a scalar type. Unless `is_firm`, it meets only other weak values. `wraps` says that
+    the operation needs only an integer's low bits."""
     if (number := as_number(value)) is not None:
         return wanted._of([constant(number, wanted)])
     if not isinstance(value, Value) or type(value := refreshed(value)) is not value._scalar:
@@ -93,8 +138,13 @@ def to_scalar(value: Any, wanted: type[Scalar], *, is_firm: bool = True) -> Scal
     ):
         pass
     elif is_weak(value) and given._is_float == wanted._is_float and wanted._code != "bool":
-        for slot in value._origins:
-            slot.settle(wanted, is_weak=not is_firm)
+        if is_firm and not given._is_float:
+            widen(value, wanted)
+            if given is not wanted and not wraps:
+                return _checked(value, wanted)
+        else:
+            for slot in value._origins:
+                slot.settle(wanted, is_weak=not is_firm)
     elif given is not wanted:
         raise mismatch(wanted, value)
     return wanted._of(value._leaves) if given is wanted else cast(value, wanted)
@@ -127,13 +177,16 @@ def _components(operand: Any) -> list[Any]:
     raise TypeError(f"this needs a scalar or a vector, not {describe(operand)}")
 
 
-def unify(operands: Sequence[Any], needs: str = "Numbers") -> Unified:
+def unify(operands: Sequence[Any], needs: str = "Numbers", *, wraps: bool = False) -> Unified:
     """Brings scalars, vectors, literals and tuples of these to one type. `needs` is as the table of operations says."""
     first = type(operands[0])
     if all(type(operand) is first and isinstance(operand, Value) and not operand._origins for operand in operands):
         scalar = first._scalar
         if scalar is first and (first._is_float or needs != "Floats") and first._code != "bool":
             return Unified([operand._leaves for operand in operands], first, 1, ())
+    if any(isinstance(number := as_number(operand), int) and number < 0 for operand in operands):
+        keep_signed(*operands)
+    share_sign([slot for operand in operands if isinstance(operand, Value) for slot in operand._origins])
     parts = [_components(operand) for operand in operands]
     lengths = {len(components) for components in parts} - {1}
     if len(lengths) > 1 or not lengths <= {2, 3, 4}:
@@ -152,9 +205,15 @@ def unify(operands: Sequence[Any], needs: str = "Numbers") -> Unified:
     is_widened = bool(weak) and any(map(is_narrow, deciding))
     if deciding and not is_widened:
         scalar = deciding.pop()
+        # As in `i + dx`, which must be able to go below zero.
+        if needs == "Numbers" and scalar._code[0] == "u" and any(at.has_negative for it in weak for at in it._origins):
+            parts = [[_checked(it, signed(scalar)) if type(it) is scalar else it for it in row] for row in parts]
+            scalar = signed(scalar)
     else:
         is_wide = is_float and any(type_._layout.size == 8 for type_ in firm)
         least = "Double" if is_wide else "Float" if is_float else "Int" if needs == "Numbers" else "Bool"
+        if NAMED["UInt"] in loose and any(slot.is_signed for part in weak for slot in part._origins):
+            loose.append(NAMED["Long"])
         scalar = wider(NAMED[least], *loose)
         if length == 1 and scalar._code != "bool" and active() is not None:
             origins = tuple({slot: 0 for part in weak if part._is_float == is_float for slot in part._origins})
@@ -168,16 +227,18 @@ def unify(operands: Sequence[Any], needs: str = "Numbers") -> Unified:
                 if scalar._count > 1 or scalar._is_float != is_float:
                     scalar, origins = wider(NAMED[least], *loose), ()
     is_firm = not origins and not is_widened
-    leaves = [[to_scalar(part, scalar, is_firm=is_firm)._leaves[0] for part in components] for components in parts]
+    leaves = [[to_scalar(part, scalar, is_firm=is_firm, wraps=wraps)._leaves[0] for part in row] for row in parts]
     return Unified(list(leaves), scalar, length, origins)
 
 
 def _compare_signs(op: str, left: Any, right: Any) -> Any:
     """Compares a signed integer with an unsigned one of its width by their values, as Python would."""
-    codes = [
-        value._scalar._code if isinstance(value, Value) and value._scalar and not is_weak(value) else ""
-        for value in (left, right)
-    ]
+
+    def code(value: Any) -> str:
+        is_fixed = isinstance(value, Value) and (not is_weak(value) or value._origins[0].is_signed)
+        return value._scalar._code if is_fixed and value._scalar else ""
+
+    codes = code(left), code(right)
     if sorted(code[:1] for code in codes) != ["i", "u"] or codes[0][1:] != codes[1][1:]:
         return None
     is_left_signed = codes[0][0] == "i"
@@ -192,7 +253,7 @@ def apply(op: str, operands: Sequence[Any], what: str | None = None) -> Any:
     needs = tracer.operands_of(op)
     if needs == "Compare" and (result := _compare_signs(op, *operands)) is not None:
         return result
-    unified = unify(operands, "Numbers" if needs == "Integers" else needs)
+    unified = unify(operands, "Numbers" if needs == "Integers" else needs, wraps=op in _WRAPPING)
     if unified.scalar._is_float and needs in ("Integers", "Bits"):
         raise TypeError(f"`{what or op}` needs integers, not a `{unified.scalar.__name__}`")
     return unified.result(tracer.apply(op, unified.operands), NAMED["Bool"] if needs == "Compare" else None)

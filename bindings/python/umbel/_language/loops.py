@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any, NoReturn, TypeVar
 
 from .._errors import CompileError
@@ -13,11 +12,11 @@ from .._native import Handle, tracer
 from .builtins import Search
 from .control import Body, Leaving, branch, close, leave, truth
 from .frames import Frame, open_scope, snapshot
-from .literals import as_number, default_type, unify
+from .literals import as_number, default_type, is_narrow, unify
 from .messages import require
 from .numbers import Scalar
 from .places import as_index
-from .slots import slot_of
+from .slots import slot_of, weakened
 from .tracing import Hints, Scope, current
 from .types import Value
 
@@ -29,6 +28,11 @@ _MOST_UNROLLED_UNASKED = 1024
 def unroll(items: Iterable[T]) -> Iterator[T]:
     """Makes a `for` loop over a range run on the host, so that its body is traced once for each number."""
     return iter(items)
+
+
+def _widened(bound: Any) -> Any:
+    """No counter has under 32 bits."""
+    return weakened(0) + bound if isinstance(bound, Scalar) and is_narrow(type(bound)) else bound
 
 
 @dataclass(frozen=True)
@@ -54,17 +58,20 @@ class Range:
 
     def begin(self, scope: Scope) -> Scalar:
         """Makes the scope's block the loop, and gives its counter."""
-        start, stop, step = self.start, self.stop, as_number(self.step)
+        start, stop = (_widened(bound) for bound in (self.start, self.stop))
+        step = as_number(self.step)
         adaptors: list[Handle | None] = [None] if step is not None and step < 0 else []
         if adaptors:
             start, stop = stop + 1, start + 1
         if step is None:
+            adaptors.append(as_index(self.step))
             if self.step._code[0] == "i":
                 require((self.step > 0)._leaves[0], "the step of a range must be positive unless the host knows it")
-            adaptors.append(as_index(self.step))
         elif step == 0:
             raise ValueError("the step of a range must not be zero")
-        elif abs(step) != 1:
+        elif abs(step) >= 2**32:
+            raise OverflowError("the step of a range must be below 2**32; use `while`")
+        elif abs(step) != 1 or isinstance(step, float):
             adaptors.append(as_index(abs(step)))
         adaptors += [None] if self.is_reversed else []
 
@@ -228,7 +235,7 @@ def while_loop(frame: Frame, names: tuple[str, ...], test: Body, body: Body, oth
         body()
 
     def on_host(loop: Scope) -> Iterator[Body]:
-        for _ in count():
+        while True:
             _go_on_if(test(), loop)
             yield body
 

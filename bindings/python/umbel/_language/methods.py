@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from .._native import tracer
 from . import arithmetic
 from .builtins import call
-from .literals import apply, cast, unify
+from .literals import apply, cast, is_weak, keep_signed, unify, widen
 from .types import NAMED, Value, as_type, coerce
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ class Componentwise(Value):
     cmpne = _comparison("ne", "!=")
 
     def __neg__(self) -> Self:
+        keep_signed(self)
         negated = apply("neg", (self,))
         if negated._scalar._code[0] == "u":
             raise TypeError(f"a `{type(negated).__name__}` has no sign; convert it, or use `wrapping_neg`")
@@ -95,6 +96,7 @@ class Componentwise(Value):
         return self
 
     def __invert__(self) -> Self:
+        keep_signed(self)
         return apply("not", (self,), "~")
 
     def __abs__(self) -> Self:
@@ -114,8 +116,10 @@ class Componentwise(Value):
     def cast(self, scalar: Any) -> Any:
         """Rust's `as` on each component, such as `v.cast(Float)`. To `Bool` it is "is not zero"."""
         wanted = self._like(scalar)
-        if self._origins and wanted._is_float and all(slot.is_weak for slot in self._origins):
+        if is_weak(self) and wanted._is_float:
             return coerce(self, wanted)
+        if is_weak(self) and wanted._layout.size == 8 and not self._origins[0].type._scalar._is_float:
+            widen(self, wanted)
         return cast(self, wanted)
 
     def bitcast(self, scalar: Any) -> Any:

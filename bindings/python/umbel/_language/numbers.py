@@ -83,6 +83,9 @@ class Scalar(Componentwise):
     def __bool__(self) -> bool:
         return bool(self._host("so only a statement of a `@kernel` or `@callable` can branch on it"))
 
+    def __hash__(self) -> int:
+        return hash(self._host("so it cannot be a key of a dict or a set; index a list, or use `match`"))
+
     def __index__(self) -> int:
         return operator.index(self._host("but a host integer is needed; `for k in unroll(range(n))` gives those"))
 
@@ -160,6 +163,9 @@ class Vector(Componentwise, Row[S]):
         unified = unify((self, other), "Compare")
         left, right = (unified.result(list(leaves) * (self._len // len(leaves))) for leaves in unified.operands)
         return Value._compare(left, right, op, join)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
 
     def extend(self, last: Any) -> Any:
         """The vector with one more component."""

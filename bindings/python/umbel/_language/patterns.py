@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .control import all_of, any_of, compare, equal
+from .control import Body, all_of, any_of, both, branch, compare, equal, truth
 from .enums import Variant
 from .frames import Frame
 from .numbers import select
@@ -17,12 +17,18 @@ Pattern = Callable[[Any], Outcome]
 _FAILED: Outcome = False, {}
 
 
-def matches(frame: Frame, subject: Any, pattern: Pattern) -> Any:
-    """The condition of a `case`, without its guard."""
+def case(frame: Frame, subject: Any, pattern: Pattern, guard: Body | None, body: Body, rest: Body) -> None:
+    """A `case`, and the `rest` after it. Only the threads that match the pattern bind its names."""
     condition, bound = pattern(subject)
-    for name, value in bound.items() if condition is not False else ():
-        frame.set(name, value)
-    return condition
+
+    def binding(then: Body) -> Any:
+        for name, value in bound.items():
+            frame.set(name, value)
+        return then()
+
+    if guard is not None:
+        condition = both(condition, lambda: truth(binding(guard)))
+    branch(condition, lambda: binding(body), rest)
 
 
 def _every(patterns: Sequence[Pattern], subjects: Sequence[Any], condition: Any = True) -> Outcome:

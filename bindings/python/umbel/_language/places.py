@@ -54,12 +54,16 @@ class Place:
 
     def __init__(self, native: Any, type_: type[Value], slot: Slot | None = None) -> None:
         self.native, self.type, self.slot = native, type_, slot
+        self.source: Any = None
+        """For a variable, what it was made from."""
 
     @staticmethod
     def variable(value: Any, slot: Slot) -> Place:
         """A new variable."""
         first = slot.fit(value)
-        return Place(tracer.variable(first._layout, first._leaves), type(first), slot)
+        place = Place(tracer.variable(first._layout, first._leaves), type(first), slot)
+        place.source = value
+        return place
 
     def _value(self, leaves: Sequence[Handle]) -> Any:
         return self.slot.give(self.type, leaves) if self.slot else lower(self.type._of(leaves))

@@ -427,10 +427,9 @@ class Rewriter(ast.NodeTransformer):
         subject = self.fresh("subject")
         rest: list[ast.stmt] = []
         for case in reversed(node.cases):
-            test: ast.expr = _syntax("patterns.matches", self.frame, _name(subject), self.pattern(case.pattern))
-            if case.guard is not None:
-                test = _syntax("both", test, _later(_syntax("truth", self.condition(case.guard))))
-            rest = self.with_bodies("branch", test, self.block(case.body), rest)
+            pattern, guard = self.pattern(case.pattern), case.guard and _later(self.condition(case.guard))
+            body = self.block(case.body)
+            rest = self.with_bodies("patterns.case", self.frame, _name(subject), pattern, guard, body, rest)
             for statement in rest:
                 place_at(statement, case.pattern)
         return [ast.Assign([ast.Name(subject, ast.Store())], self.visit(node.subject)), *rest]

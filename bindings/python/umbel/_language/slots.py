@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from .._native import Handle
-from .literals import as_number, default_type, is_narrow, is_weak, refreshed, to_scalar, wider
+from .literals import as_number, default_type, is_narrow, is_weak, refreshed, share_sign, signed, to_scalar, wider
 from .structs import Tuple, tuple_type
 from .tracing import Hints, Trace, current, locate
-from .types import FixedArray, Value, array_type, as_type, coerce, describe
+from .types import NAMED, Constant, FixedArray, Value, array_type, as_type, coerce, describe
 
 
 def is_liftable(value: object) -> bool:
     """Whether a device can hold it."""
     if isinstance(value, tuple | list):
         return all(map(is_liftable, value)) and (isinstance(value, tuple) or bool(value))
-    return isinstance(value, Value | np.ndarray) or hasattr(value, "fields_of") or as_number(value) is not None
+    return isinstance(value, Value | Constant | np.ndarray) or as_number(value) is not None
 
 
 def _is_number(type_: Any) -> bool:
@@ -35,6 +35,10 @@ class Slot:
         """Whether any integer in it becomes a float beside one. A variable's does only if it began as a literal."""
         self.is_weak = False
         self.began_weak = False
+        self.is_signed = False
+        """Whether an integer from it may go below zero, so that meeting an unsigned one must not make it so too."""
+        self.has_negative = False
+        """Whether it holds a negative integer literal."""
         self.settled_at = 0
         """The line that gave a literal its type."""
         self.parts: list[Slot] = []
@@ -58,8 +62,24 @@ class Slot:
         for part in self.parts:
             part.mark_used()
 
+    def _become(self, type_: Any) -> None:
+        if type_ is not self._type:
+            self._type, self.settled_at = type_, locate()[1]
+            current().must_repeat |= self._used_by is current()
+
+    def keep_signed(self, *, has_negative: bool = False) -> None:
+        """Undoes, and from now on prevents, a change of literals to an unsigned type."""
+        if self.is_weak and not self.is_signed:
+            self.is_signed = True
+            self._become(signed(self._type))
+        if self.is_weak and has_negative and not self.has_negative:
+            self.has_negative = True
+            current().must_repeat |= self._used_by is current()
+
     def settle(self, type_: Any, *, is_weak: bool) -> None:
         """Lets a slot that holds literals take a type."""
+        if is_weak and self.is_signed and type_ is NAMED["UInt"]:
+            type_ = NAMED["Long"]
         if self._type is None:
             self._type, self.is_weak, self.began_weak = type_, is_weak, is_weak
             return
@@ -71,11 +91,8 @@ class Slot:
             or self._type._scalar._is_float > type_._scalar._is_float
         ):
             return
-        new = wider(self._type, type_) if is_weak and self.is_weak else type_
-        if new is not self._type:
-            self.settled_at = locate()[1]
-            current().must_repeat |= self._used_by is current()
-        self._type, self.is_weak = new, is_weak
+        self._become(wider(self._type, type_) if is_weak and self.is_weak else type_)
+        self.is_weak = is_weak
         self.began_weak |= is_weak
 
     def learn(self, value: Any) -> None:
@@ -95,11 +112,15 @@ class Slot:
                 self.parts[0].learn(element)
         elif (number := as_number(value)) is not None:
             self._meet(default_type(number), is_weak=not isinstance(number, bool))
-        elif hasattr(value, "fields_of"):
-            self._meet(value.enum, is_weak=False)
+            if isinstance(number, int) and number < 0 and self.is_weak:
+                self.keep_signed(has_negative=True)
+        elif isinstance(value, Constant):
+            self._meet(value.type, is_weak=False)
         elif isinstance(value, Value):
             newest = (slot.type for slot in value._origins if slot.type is not type(value))
             self._meet(next(newest, type(value)), is_weak=is_weak(value))
+            if self.is_weak and is_weak(value):
+                share_sign([self, *value._origins])
         elif self._type is None or not isinstance(value, tuple | list):
             raise TypeError(f"{describe(value)} is a host object, so a device cannot choose or change it")
 
@@ -154,6 +175,13 @@ def slot_here() -> Slot:
     hints = current().scope.next_hints()
     hints.slot = hints.slot or Slot()
     return hints.slot
+
+
+def weakened(number: float) -> Any:
+    """A literal as a device value that still takes the type of what it meets."""
+    slot = slot_here()
+    value = slot.fit(number)
+    return slot.give(type(value), value._leaves)
 
 
 def lift(value: Any) -> Value:

@@ -12,11 +12,12 @@ import numpy as np
 
 from . import arithmetic
 from .control import all_of, any_of, truth
-from .literals import apply, unify
+from .literals import apply, is_narrow, unify
 from .loops import Range
 from .memory import Resource
 from .messages import device_print
 from .numbers import Scalar, Vector, select
+from .slots import weakened
 from .types import NAMED, Value, as_type
 
 Function = Callable[..., Any]
@@ -42,6 +43,19 @@ def _extreme(op: str, host: Function) -> Function:
         return functools.reduce(lambda a, b: apply(op, (a, b)), values)
 
     return function
+
+
+def _sum(items: Any, /, start: Any = 0) -> Any:
+    """A sum of bytes does not wrap."""
+    items = list(items)
+    is_widened = type(start) is int and any(isinstance(item, Scalar) and is_narrow(type(item)) for item in items)
+    return sum(items, weakened(start) if is_widened else start)
+
+
+def _round(value: Any, ndigits: int | None = None) -> Any:
+    if ndigits is None:
+        return _rounding("round_ties_even")(value)
+    raise TypeError("`round` of a device value takes no digits; scale it, and use `x.round_ties_even()`")
 
 
 def _to_integer(value: Any) -> Any:
@@ -76,44 +90,16 @@ def _logarithm(value: Any, base: Any = None) -> Any:
     return ln(value) if base is None else ln(value) / ln(base)
 
 
-_SHARED = (
-    {
-        name: _method(name)
-        for name in [
-            "sin",
-            "cos",
-            "tan",
-            "sinh",
-            "cosh",
-            "tanh",
-            "exp",
-            "exp2",
-            "log2",
-            "log10",
-            "sqrt",
-            "cbrt",
-            "hypot",
-            "copysign",
-            "ldexp",
-            "frexp",
-            "modf",
-        ]
-    }
-    | {
-        name: _method(method)
-        for name, method in {
-            "expm1": "exp_m1",
-            "log1p": "ln_1p",
-            "fabs": "abs",
-            "radians": "to_radians",
-            "degrees": "to_degrees",
-            "isnan": "is_nan",
-            "isinf": "is_infinite",
-            "isfinite": "is_finite",
-        }.items()
-    }
-    | {"log": _logarithm, "fmod": arithmetic.fmod}
-)
+_RENAMED = {
+    "expm1": "exp_m1", "log1p": "ln_1p", "fabs": "abs", "radians": "to_radians", "degrees": "to_degrees",
+    "isnan": "is_nan", "isinf": "is_infinite", "isfinite": "is_finite",
+}  # fmt: skip
+_SAME = (
+    "sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "exp2", "log2", "log10", "sqrt", "cbrt", "hypot", "copysign",
+    "ldexp", "frexp", "modf",
+)  # fmt: skip
+_SHARED = {name: _method(_RENAMED.get(name, name)) for name in (*_SAME, *_RENAMED)}
+_SHARED |= {"log": _logarithm, "fmod": arithmetic.fmod}
 _INVERSES = {name: _method(name) for name in ["asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"]}
 _MATH = _SHARED | _INVERSES | {name: _rounding(name) for name in ("floor", "ceil", "trunc")}
 _MATH |= {"pow": _method("powf"), "fma": _method("mul_add")}
@@ -155,6 +141,7 @@ _ALWAYS: dict[Any, Function] = {
     print: device_print,
     min: _extreme("min", min),
     max: _extreme("max", max),
+    sum: _sum,
     all: all_of,
     any: any_of,
     reversed: _reversed,
@@ -165,7 +152,7 @@ _ON_DEVICE: dict[Any, Function] = {
     int: _to_integer,
     float: _to_float,
     bool: truth,
-    round: _rounding("round_ties_even"),
+    round: _round,
     np.where: select,
     np.clip: _method("clamp"),
     np.dot: operator.matmul,
@@ -181,6 +168,13 @@ def apply_ufunc(name: str, inputs: Sequence[Any]) -> Any:
     if name not in _UFUNCS:
         raise TypeError(f"`numpy.{name}` does not work on device values")
     return _UFUNCS[name](*inputs)
+
+
+def advice_for(name: str) -> str:
+    """What to write for a function that other kernel languages have, and the package has not."""
+    spellings = [f"`x.{name}()`"] if not name.startswith("_") and hasattr(Vector, name) else []
+    spellings += [f"`math.{name}(x)`"] if name in _MATH else []
+    return f"; write {' or '.join(spellings)}" if spellings else ""
 
 
 def passed(argument: Any) -> Any:

@@ -109,6 +109,8 @@ class Trace:
         self.frames: dict[Hints, Any] = {}
         self.births: dict[int, tuple[object, Scope]] = {}
         """The scope in which each host object was first seen, by its `id`."""
+        self.outdated: dict[int, tuple[object, str]] = {}
+        """The host lists that have become variables and been changed as those, with their names, by their `id`."""
         self.holes: list[tuple[str, list[Handle]]] = []
         """The device values that have been put in strings."""
 

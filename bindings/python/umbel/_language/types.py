@@ -92,7 +92,8 @@ class Value:
     def __ne__(self, other: object) -> Bool:  # type: ignore[override]
         return self._compare(other, "ne", "or") if _is_data(other) else NotImplemented
 
-    __hash__ = object.__hash__
+    def __hash__(self) -> int:
+        return hash(to_bytes(type(self), self))
 
     def __bool__(self) -> bool:
         raise TypeError(f"a `{type(self).__name__}` is no condition; compare it, or use `.any()` or `.all()`")
@@ -114,6 +115,12 @@ class Value:
 
 
 _set_leaves, _set_origins = vars(Value)["_leaves"].__set__, vars(Value)["_origins"].__set__
+
+
+class Constant:
+    """A host object that stands for one value of `type`, as a variant with no fields does."""
+
+    type: Any
 
 
 def _is_data(value: object) -> bool:

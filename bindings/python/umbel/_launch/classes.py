@@ -98,7 +98,7 @@ def function_of(method: object) -> FunctionType | None:
 def types_of(value: object) -> list[type] | None:
     """For an object that is watched by its identity alone, the types that it gives a kernel values of."""
     if isinstance(value, Variant):
-        return [value.enum]
+        return [value.type]
     if issubclass(type(value), Value):
         return [type(value)]
     if not is_inert(type(value)):
