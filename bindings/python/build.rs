@@ -1,4 +1,4 @@
-//! With the feature `bundle-llvm`, gathers LLVM and its licences in `OUT_DIR/llvm`, from where maturin packs them.
+//! With the feature `bundle-llvm`, gathers LLVM and its licences in `OUT_DIR/_llvm`, from where maturin packs them.
 
 #[path = "../../backends/cpu/src/llvm/search.rs"]
 mod search;
@@ -15,7 +15,7 @@ fn main() -> io::Result<()> {
         return Ok(());
     }
     println!("cargo::rerun-if-env-changed=UMBEL_LLVM");
-    let out = Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("llvm");
+    let out = Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("_llvm");
     if out.exists() {
         fs::remove_dir_all(&out)?;
     }
