@@ -116,6 +116,8 @@ def test_mistakes_name_their_cause(device):
     assert "return a.no_such_field" in "".join(traceback.format_tb(caught.tb))
     with pytest.raises(TypeError, match="expected a `Bool`"):
         Compact(device, um.Float, lambda x, _: x)
+    with pytest.raises(TypeError, match="expected a function"):
+        Operator(um.Float, 0, "max")
     with pytest.raises(TypeError, match="Float3"):
         Operator.min(um.Float3)
     with pytest.raises(TypeError, match="Map"):

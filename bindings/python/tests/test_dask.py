@@ -87,6 +87,13 @@ def test_each_worker_keeps_one_device_with_its_share_of_the_machine(client):
     assert [share("cuda:0", gpus, name) for name in [0, 1, 2, "node-3", "tcp://a:1"]] == [*gpus, *gpus, "cuda:0"]
 
 
+def test_workers_share_out_the_gpus(client, device):
+    if not device.info().id.startswith("cuda") or [len(b.devices) for b in um.backends() if b.name == "cuda"] < [2]:
+        pytest.skip("it needs UMBEL_DEVICE=cuda, and two GPUs or the stand-in")
+    look = [client.submit(lambda: umbel.dask.device().info().id, workers=[name], pure=False) for name in (0, 1)]
+    assert client.gather(look) == ["cuda:0", "cuda:1"]
+
+
 def test_pieces_cover_the_samples_once():
     for start, stop, most in np.random.default_rng(3).integers(1, 200, (200, 3)).tolist():
         pieces = split(range(start, max(start, stop)), most)

@@ -38,11 +38,15 @@ def as_number(what: object) -> type[Value]:
     return element
 
 
-def embed(function: Callable[[Any, Any], Any], types: tuple[type[Value], ...], make: Callable[[Traced], R]) -> R:
-    """Gives `make` a function for Rust's kernels to call. `types` are those of its two parameters and of its result."""
+def _as_callable(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     if not callable(function):
         raise TypeError(f"expected a function, not {type(function).__name__}")
-    body = calls.callable(function) if inspect.isfunction(function) else function
+    return calls.callable(function) if inspect.isfunction(function) else function
+
+
+def embed(function: Callable[[Any, Any], Any], types: tuple[type[Value], ...], make: Callable[[Traced], R]) -> R:
+    """Gives `make` a function for Rust's kernels to call. `types` are those of its two parameters and of its result."""
+    body = _as_callable(function)
     first, second, result = types
 
     def attempt(run: Callable[[Callable[[], Any]], Any]) -> R:
@@ -64,7 +68,7 @@ class Operator:
     def __init__(self, element: object, identity: object, combine: Callable[[Any, Any], Any]) -> None:
         self.element = as_element(element)
         self._identity = from_bytes(self.element, to_bytes(self.element, identity))
-        self._combine: Callable[[Any, Any], Any] | str = combine
+        self._combine: Callable[[Any, Any], Any] | str = _as_callable(combine)
         self._commutes = False
 
     def commutative(self) -> Operator:
