@@ -155,6 +155,23 @@ def test_eight_threads_share_a_device_with_callbacks_and_drops(run, device):
     """)
 
 
+def test_a_notebook_shows_a_faults_line_and_an_image(run):
+    pytest.importorskip("IPython")
+    run("""
+        from IPython.core.interactiveshell import InteractiveShell
+        from IPython.utils.capture import capture_output
+
+        os.environ["IPYTHONDIR"] = os.path.dirname(__file__)
+        device = um.Device("cpu")
+        with capture_output(display=False) as shown:
+            shell = InteractiveShell.instance(colors="nocolor", user_ns=dict(globals()))
+            shell.run_cell("add_one.dispatch(2, device.buffer(um.UInt, 1)); device.wait()")
+        last_frame = shown.stdout.rpartition("in add_one")[2]
+        assert [line for line in last_frame.splitlines() if "->" in line and "values[um.dispatch_id().x] += 1" in line]
+        assert "image/png" in shell.display_formatter.format(device.image(um.Format.Rgba32Float, (4, 4)))[0]
+    """)
+
+
 FORK = """
     def refused(call, words):
         try:

@@ -24,8 +24,16 @@ Place = tuple[str, int, int]
 
 def traceback_at(position: Position, function: str) -> TracebackType:
     """A frame at a kernel's line. That ran on a device, or has been traced already, so Python has none for it."""
-    code = compile("frame()", position.file, "eval").replace(co_name=function, co_firstlineno=max(position.line, 1))
-    return TracebackType(None, eval(code, {"frame": sys._getframe}), -1, position.line)
+    import ast
+
+    tree, line = ast.parse("frame()", mode="eval"), max(position.line, 1)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.expr):
+            # With no columns, nothing on the user's line is underlined as if it were this call.
+            node.lineno, node.end_lineno, node.col_offset, node.end_col_offset = line, line, -1, -1
+    frame = eval(compile(tree, position.file, "eval").replace(co_name=function), {"frame": sys._getframe})
+    # It has to name an instruction: IPython searches for ever from -1.
+    return TracebackType(None, frame, frame.f_lasti, line)
 
 
 class Error(Exception):
