@@ -40,6 +40,8 @@ mod backends;
 pub mod cuda;
 #[cfg(feature = "wgpu")]
 pub mod interop;
+#[cfg(doctest)]
+mod manual;
 
 #[cfg(feature = "algorithms")]
 pub use umbel_algorithms as algorithms;
