@@ -49,7 +49,9 @@ def run(tmp_path):
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
         command = [sys.executable, "-W", "ignore::DeprecationWarning", path]
         ended = subprocess.run(command, capture_output=True, text=True, timeout=180, env=environment, check=False)
-        assert (ended.returncode, ended.stdout, ended.stderr) == (0, "the end\n", ""), ended.stderr
+        assert (ended.returncode, ended.stdout) == (0, "the end\n"), ended.stderr
+        # A driver may write there too.
+        assert not any(word in ended.stderr for word in ("Traceback", "Exception", "panicked")), ended.stderr
 
     return run
 
