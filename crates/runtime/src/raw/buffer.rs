@@ -95,6 +95,11 @@ impl Buffer {
         Ok(Self { start: self.start + range.start, len: range.end - range.start, ..self.clone() })
     }
 
+    /// Whether the two share any bytes.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.span().overlaps(&other.span())
+    }
+
     /// All the elements in its memory.
     pub(super) fn whole(&self) -> Self {
         Self::over(self.memory.clone(), self.element.clone(), self.whole_len)

@@ -1,7 +1,7 @@
 //! The objects under the runtime's handles, for a back end that offers more than the contract does. The contract's
 //! traits are `Any`, so it can downcast them to its own types.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, fmt::Display, path::Path, sync::Arc};
 
 use umbel_backend::{self as backend, Binding, ImageShape};
 
@@ -10,11 +10,21 @@ use super::{
     buffer::checked_len,
     memory::{Memory, Storage},
 };
-use crate::{Config, Device, Result, Stream, config::COMMON_OPTIONS, stream::Permit};
+use crate::{Config, Device, Error, Result, Stream, config::COMMON_OPTIONS, stream::Permit};
 pub use crate::{
     compile::with_lowered,
     typed::{check_signature, trace},
 };
+
+/// The error for a file that could not be read or written.
+pub fn file_error(path: &Path, cause: impl Display) -> Error {
+    Error::file(path, cause)
+}
+
+/// Writes a file whole or not at all.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    crate::files::replace(path, bytes).map_err(|error| Error::file(path, error))
+}
 
 /// The back end's own device.
 pub fn backend_device(device: &Device) -> &Arc<dyn backend::Device> {

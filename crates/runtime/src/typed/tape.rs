@@ -148,6 +148,11 @@ impl Tape {
         self.0.generate_mips(image.as_raw())
     }
 
+    /// The same tape in the untyped layer.
+    pub fn as_raw_mut(&mut self) -> &mut raw::Tape {
+        &mut self.0
+    }
+
     /// The gradients of the sum of the floats in `output`, as the last command left them.
     pub fn backward(self, output: &impl Differentiable) -> Result<Gradients> {
         self.0.backward(&[(output.argument(), None)]).map(Gradients)

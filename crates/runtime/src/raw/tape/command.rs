@@ -6,6 +6,7 @@ use umbel_ir::{Param, ParamId, ParamKind, Scalar};
 
 use super::{
     adjoints::Adjoint,
+    link,
     operand::{Operand, Twins, levels_in},
 };
 use crate::{
@@ -34,6 +35,7 @@ pub enum Action {
         value: Box<[u8]>,
         is_varied: bool,
     },
+    Link(link::Rule),
 }
 
 fn threads(size: [u32; 3]) -> usize {
@@ -69,6 +71,7 @@ impl Command {
                 format!("argument `{}` of kernel `{}`", program.kernel.params[index].name, program.kernel.name())
             }
             Action::Fill { .. } => "the target of a fill".into(),
+            Action::Link(_) => "an operand of a solve".into(),
         }
     }
 
@@ -77,18 +80,21 @@ impl Command {
         self.operands.iter().enumerate().filter_map(|(index, operand)| match &self.action {
             Action::Dispatch { program, .. } => program.kernel.params[index].writable.then_some(operand),
             Action::Fill { .. } => Some(operand),
+            Action::Link(_) => None,
         })
     }
 
     /// The positions of the operands whose contents its adjoint reads.
     pub fn sources(&self) -> impl Iterator<Item = usize> {
         let reads = self.adjoint().map_or(&[][..], |adjoint| &adjoint.reads);
-        (0..reads.len()).filter(|&index| reads[index])
+        let linked = if let Action::Link(_) = self.action { link::FIRST_READ..self.operands.len() } else { 0..0 };
+        (0..reads.len()).filter(|&index| reads[index]).chain(linked)
     }
 
     /// Whether an operand is varied after it.
     pub fn varies(&self, index: usize) -> bool {
-        self.adjoint().is_some_and(|adjoint| adjoint.shadows.iter().any(|id| id.index() == index))
+        matches!(self.action, Action::Link(_)) && index < link::FIRST_READ
+            || self.adjoint().is_some_and(|adjoint| adjoint.shadows.iter().any(|id| id.index() == index))
     }
 
     /// The most bytes that running it with a log takes.
@@ -114,6 +120,7 @@ impl Command {
                 launch(device, program, *size, &self.operands, &[], self.is_repeat)
             }
             Action::Fill { value, .. } => self.operands[0].clone().into_array()?.fill(device.default_stream(), value),
+            Action::Link(_) => Ok(()),
         }
     }
 
@@ -182,6 +189,7 @@ impl Command {
             Action::Fill { value, is_varied: true } => {
                 shadows.view(&self.operands[0])?.into_array()?.fill(device.default_stream(), &vec![0; value.len()])
             }
+            Action::Link(rule) => link::backward(device, rule, &self.operands, operands, shadows),
             _ => Ok(()),
         }
     }

@@ -8,6 +8,7 @@ mod adjoints;
 mod budget;
 mod check;
 mod command;
+mod link;
 mod operand;
 mod segment;
 
