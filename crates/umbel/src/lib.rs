@@ -27,6 +27,8 @@
 //! | `wgpu` | the devices `vulkan`, `metal` and `dx12` |
 //! | `image-files` | loading and saving PNG, JPEG, HDR and EXR |
 //! | `algorithms` | the module `algorithms`: reduce, scan, sort, random numbers, a hash grid |
+//! | `geometry` | the module `geometry`: mesh queries, marching cubes, mesh files, noise |
+//! | `sparse` | the module `sparse`: sparse matrices and iterative solvers |
 //! | `physics` | the module `physics`: particle fluids and a constraint solver |
 //! | `render` | the module `render`: a path tracer for glTF and OBJ scenes |
 //! | `swapchain` | the module `window`: showing images in any window, and drawing points, lines and meshes |
@@ -45,6 +47,8 @@ mod manual;
 
 #[cfg(feature = "algorithms")]
 pub use umbel_algorithms as algorithms;
+#[cfg(feature = "geometry")]
+pub use umbel_geometry as geometry;
 pub use umbel_lang as lang;
 #[cfg(feature = "physics")]
 pub use umbel_physics as physics;
@@ -62,6 +66,8 @@ pub use umbel_runtime::{
     Variable, check_gradient, raw,
 };
 pub use umbel_runtime::{NativeResource, SavedCallable, SavedKernel, Signature, Variant, WrappedVec};
+#[cfg(feature = "sparse")]
+pub use umbel_sparse as sparse;
 #[cfg(feature = "swapchain")]
 pub use umbel_window as window;
 

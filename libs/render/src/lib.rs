@@ -31,29 +31,11 @@ mod stored;
 mod tests;
 mod world;
 
+use umbel_formats::{invalid, require, within};
+
 pub use film::{Film, Layer};
 pub use renderer::{Renderer, Settings};
 pub use scene::{
     Alpha, Camera, Channel, Environment, Light, LightKind, Material, Mesh, Object, Picture, Pixels, Projection, Scene,
     Texture,
 };
-
-/// Returns [`Error::Invalid`](umbel_runtime::Error::Invalid) with the formatted message unless the condition holds.
-macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err($crate::invalid(format!($($message)+)));
-        }
-    };
-}
-pub(crate) use require;
-
-fn invalid(message: impl std::fmt::Display) -> umbel_runtime::Error {
-    umbel_runtime::Error::Invalid(message.to_string())
-}
-
-/// Says where an error arose: `.map_err(within(path.display()))`.
-fn within<E: std::fmt::Display>(place: impl std::fmt::Display) -> impl FnOnce(E) -> umbel_runtime::Error {
-    move |error| invalid(format!("{place}: {error}"))
-}

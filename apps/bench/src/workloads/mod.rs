@@ -3,6 +3,8 @@
 use crate::job::Job;
 
 mod black_scholes;
+mod closest_point;
+mod conjugate_gradients;
 mod gradient;
 mod histogram;
 pub mod launch;
@@ -19,6 +21,8 @@ type Workload = fn(&Job) -> anyhow::Result<()>;
 
 pub const ALL: &[(&str, Workload)] = &[
     ("black_scholes", black_scholes::run),
+    ("closest_point", closest_point::run),
+    ("conjugate_gradients", conjugate_gradients::run),
     ("gradient", gradient::run),
     ("histogram", histogram::run),
     ("launch", launch::run),

@@ -11,7 +11,7 @@ use std::{
 
 use umbel_runtime::Result;
 
-use crate::{Environment, Scene, invalid, require, scene::Limit, within};
+use crate::{Environment, Scene, within};
 
 impl Scene {
     /// Loads a glTF 2.0, GLB or OBJ file, and gives with it a warning for each thing in it that is left out.
@@ -82,16 +82,5 @@ fn find_in(folder: &Path, name: &str) -> Option<PathBuf> {
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
-    let read = || {
-        // A device or a pipe might never end.
-        let metadata = fs::metadata(path).map_err(invalid)?;
-        require!(metadata.is_file(), "it is not a file");
-        Limit::FILE.check(metadata.len())?;
-        fs::read(path).map_err(invalid)
-    };
-    read().map_err(within(format_args!("cannot read {}", path.display())))
-}
-
-fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
+    umbel_formats::read(path).map_err(within(format_args!("cannot read {}", path.display())))
 }

@@ -35,7 +35,6 @@ const FORMAT: Format = Format { magic: b"UMBELSCN", version: 1, name: "scene" };
 pub(crate) struct Limit(pub u64, pub &'static str);
 
 impl Limit {
-    pub const FILE: Self = Self(1 << 32, "bytes in a file");
     pub const TRIANGLES: Self = Self(1 << 26, "triangles");
     pub const VERTICES: Self = Self(1 << 26, "vertices");
     pub const OBJECTS: Self = Self(1 << 22, "objects");

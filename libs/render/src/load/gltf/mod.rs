@@ -9,11 +9,12 @@ mod nodes;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
+use umbel_formats::text;
 use umbel_lang::prelude::*;
 use umbel_runtime::Result;
 
 use self::{data::Data, json::Json, material::Materials, mesh::Part, nodes::Node};
-use super::{Source, text};
+use super::Source;
 use crate::{Object, Scene, invalid, require, scene::Limit};
 
 const EXTENSIONS: &[&str] = &[

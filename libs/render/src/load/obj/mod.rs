@@ -1,22 +1,21 @@
 //! Wavefront OBJ. The faces of each material become one mesh.
 
 mod mtl;
-mod statement;
 
 use rustc_hash::FxHashMap;
+use umbel_formats::{
+    obj::{self, Statement, resolve},
+    polygon, text,
+};
 use umbel_lang::prelude::*;
 use umbel_runtime::Result;
 
-use self::statement::Statement;
-use super::{Source, find_in, read, text};
+use super::{Source, find_in, read};
 use crate::{
-    Mesh, Object, Scene, invalid, require,
+    Mesh, Object, Scene, require,
     scene::{Limit, srgb_to_linear},
     within,
 };
-
-/// Cutting a face into triangles can take time as the square of this.
-const CORNERS: Limit = Limit(1 << 16, "corners in a face");
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Normal {
@@ -60,7 +59,7 @@ struct Reader {
 
 pub(super) fn load(bytes: &[u8], source: &mut Source) -> Result<Scene> {
     let mut reader = Reader { groups: vec![Group::default()], ..Reader::default() };
-    statement::for_each(&text(bytes), |statement| reader.read(statement, source))?;
+    obj::for_each(&text(bytes), |statement| reader.read(statement, source))?;
     require!(!reader.positions.is_empty(), "it has no vertices, so it is not an OBJ file");
 
     let (mut scene, mut descriptions, plain) = (Scene::default(), Vec::new(), mtl::Description::default());
@@ -77,14 +76,6 @@ pub(super) fn load(bytes: &[u8], source: &mut Source) -> Result<Scene> {
     }
     mtl::add(&descriptions, &mut scene, source)?;
     Ok(scene)
-}
-
-/// Indices count from 1, or back from the latest.
-fn resolve(word: &str, count: usize, what: &str) -> Result<usize> {
-    let index: i64 = word.parse().map_err(|_| invalid(format!("`{word}` is not an index")))?;
-    let place = if index < 0 { count as i64 + index } else { index - 1 };
-    require!((0..count as i64).contains(&place), "the index {index} is out of range for {count} {what}");
-    Ok(place as usize)
 }
 
 impl Reader {
@@ -159,14 +150,12 @@ impl Reader {
 
     fn face(&mut self, statement: &Statement<'_>) -> Result<()> {
         let corners = statement.words().map(|word| self.corner(word)).collect::<Result<Vec<_>>>()?;
-        require!(corners.len() >= 3, "a face needs 3 corners, and this has {}", corners.len());
-        CORNERS.check(corners.len())?;
+        polygon::check(corners.len())?;
         self.triangles += corners.len() - 2;
         Limit::TRIANGLES.check(self.triangles)?;
 
         let points: Vec<_> = corners.iter().map(|corner| self.positions[corner.position]).collect();
-        let fan = |k: usize| (points[k - 1] - points[0]).cross(points[k] - points[0]);
-        let normal: Vec3 = (2..points.len()).map(fan).sum();
+        let normal = polygon::normal(&points);
         let group = &mut self.groups[self.group];
         let mut places = Vec::new();
         for corner in corners {
@@ -178,18 +167,7 @@ impl Reader {
                 group.corners.len() as u32 - 1
             }));
         }
-        if (2..points.len()).all(|k| fan(k).dot(normal) >= 0.0) {
-            group.triangles.extend((2..points.len()).map(|k| [places[0], places[k - 1], places[k]]));
-            return Ok(());
-        }
-        let (x, y) = normal.normalize_or(Vec3::Z).any_orthonormal_pair();
-        let flat = points.iter().map(|point| [x, y].map(|axis| f64::from((point - points[0]).dot(axis))));
-        let mut cut = Vec::<usize>::new();
-        earcut::Earcut::new().earcut(flat, &[], &mut cut);
-        for &[a, b, c] in cut.as_chunks().0 {
-            let is_turned = (points[b] - points[a]).cross(points[c] - points[a]).dot(normal) < 0.0;
-            group.triangles.push(if is_turned { [a, c, b] } else { [a, b, c] }.map(|k| places[k]));
-        }
+        polygon::cut(&points, |triangle| group.triangles.push(triangle.map(|k| places[k])));
         Ok(())
     }
 

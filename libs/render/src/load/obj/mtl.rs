@@ -3,16 +3,19 @@
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
+use umbel_formats::{
+    obj::{self, Statement},
+    text,
+};
 use umbel_lang::prelude::*;
 use umbel_runtime::Result;
 
-use super::statement::{self, Statement};
 use crate::{
     Alpha, Channel, Material, Picture, Pixels, Scene, Texture,
     load::{
         Source,
         pictures::{Encoded, decode_all},
-        read, text,
+        read,
     },
     within,
 };
@@ -37,7 +40,7 @@ pub(super) type Library = FxHashMap<String, Description>;
 
 pub(super) fn parse(bytes: &[u8], find: &dyn Fn(&str) -> PathBuf, library: &mut Library) -> Result<()> {
     let mut name = String::new();
-    statement::for_each(&text(bytes), |statement| {
+    obj::for_each(&text(bytes), |statement| {
         let keyword = statement.keyword.to_ascii_lowercase();
         let channel = match &*keyword {
             "newmtl" => {

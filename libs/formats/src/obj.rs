@@ -2,19 +2,20 @@
 
 use umbel_runtime::Result;
 
-use crate::{invalid, require, within};
+use crate::{finite, invalid, lines, require, within};
 
 /// A keyword and what follows it.
-pub(super) struct Statement<'a> {
+pub struct Statement<'a> {
+    /// The first word.
     pub keyword: &'a str,
+    /// The rest of the line.
     pub rest: &'a str,
 }
 
 /// Calls `visit` for each statement, and gives its errors their line.
-pub(super) fn for_each(text: &str, mut visit: impl FnMut(Statement<'_>) -> Result<()>) -> Result<()> {
+pub fn for_each(text: &str, mut visit: impl FnMut(Statement<'_>) -> Result<()>) -> Result<()> {
     let mut joined = String::new();
-    for (index, line) in text.lines().flat_map(|line| line.split('\r')).chain([""]).enumerate() {
-        let line = line.trim();
+    for (index, line) in lines(text).chain([""]).enumerate() {
         if let Some(start) = line.strip_suffix('\\').filter(|_| !line.starts_with('#')) {
             joined.extend([start, " "]);
             continue;
@@ -43,14 +44,19 @@ impl Statement<'_> {
         self.rest.split_whitespace().take_while(|word| !word.starts_with('#')).any(is_nan)
     }
 
+    /// Those words as numbers, of which there must be at least so many.
     pub fn numbers(&self, least: usize) -> Result<Vec<f32>> {
-        let number = |word: &str| {
-            let number = word.parse().ok().filter(|number: &f32| number.is_finite());
-            number.ok_or_else(|| invalid(format!("`{word}` is not a finite number")))
-        };
         require!(!self.has_nan(), "`{}` has a number that is not finite", self.keyword);
-        let numbers = self.words().map(number).collect::<Result<Vec<_>>>()?;
+        let numbers = self.words().map(finite).collect::<Result<Vec<_>>>()?;
         require!(numbers.len() >= least, "`{}` needs {least} numbers, and has {}", self.keyword, numbers.len());
         Ok(numbers)
     }
+}
+
+/// Indices count from 1, or back from the latest.
+pub fn resolve(word: &str, count: usize, what: &str) -> Result<usize> {
+    let index: i64 = word.parse().map_err(|_| invalid(format!("`{word}` is not an index")))?;
+    let place = if index < 0 { count as i64 + index } else { index - 1 };
+    require!((0..count as i64).contains(&place), "the index {index} is out of range for {count} {what}");
+    Ok(place as usize)
 }
