@@ -4,9 +4,10 @@
 
 use std::{fs, path::PathBuf};
 
-use clap::Parser;
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use umbel::{
+    geometry::Mesh,
     prelude::*,
     window::{Camera, Canvas, Drawing, Input, KeyCode, Window},
 };
@@ -23,7 +24,7 @@ struct Options {
     /// Stop after this many frames, of which 60 are a simulated second.
     #[arg(long)]
     frames: Option<u64>,
-    /// Open no window, and write each frame to this folder: a PNG, and a PLY if there are particles.
+    /// Open no window, and write each frame to this folder: a PNG, and a PLY if there are particles or a surface.
     #[arg(long, value_name = "DIR", requires = "frames")]
     output: Option<PathBuf>,
     /// Show or write only one frame in this many.
@@ -52,7 +53,14 @@ pub struct Show {
 
 /// Runs an example, and prints any error as its message.
 pub fn run(title: &str, example: impl FnOnce(Show) -> Result) -> std::process::ExitCode {
-    match Show::new(title).and_then(example) {
+    run_with(title, |show, ()| example(show))
+}
+
+/// The same for an example that has options of its own.
+pub fn run_with<Own: Args>(title: &str, example: impl FnOnce(Show, Own) -> Result) -> std::process::ExitCode {
+    let given = Own::augment_args(Options::command()).get_matches();
+    let start = || example(Show::new(title, Options::from_arg_matches(&given)?)?, Own::from_arg_matches(&given)?);
+    match start() {
         Ok(()) => std::process::ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -62,8 +70,8 @@ pub fn run(title: &str, example: impl FnOnce(Show) -> Result) -> std::process::E
 }
 
 impl Show {
-    fn new(title: &str) -> Result<Self> {
-        let (options, device) = (Options::parse(), Device::best()?);
+    fn new(title: &str, options: Options) -> Result<Self> {
+        let device = Device::best()?;
         let (mut window, mut progress) = (None, ProgressBar::hidden());
         if let Some(folder) = &options.output {
             fs::create_dir_all(folder).map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
@@ -148,18 +156,11 @@ impl Show {
 
     /// With `--output`, writes the frame's particles.
     pub fn save_particles(&self, positions: &Buffer<Vec3>) -> Result {
-        let Some(path) = self.path("ply") else { return Ok(()) };
-        let properties = "property float x\nproperty float y\nproperty float z";
-        let header = format!(
-            "ply\nformat binary_little_endian 1.0\nelement vertex {}\n{properties}\nend_header\n",
-            positions.len()
-        );
-        let (contents, partial) =
-            ([header.into_bytes(), positions.as_raw().to_bytes()?].concat(), path.with_extension("partial"));
-        let written = fs::write(&partial, contents).and_then(|()| fs::rename(&partial, &path));
-        written.map_err(|error| {
-            fs::remove_file(&partial).ok();
-            format!("cannot write {}: {error}", path.display()).into()
-        })
+        self.path("ply").map_or(Ok(()), |_| self.save_mesh(&Mesh::new(positions.to_vec()?, Vec::new())))
+    }
+
+    /// With `--output`, writes the frame's mesh.
+    pub fn save_mesh(&self, mesh: &Mesh) -> Result {
+        Ok(self.path("ply").map_or(Ok(()), |path| mesh.save(path))?)
     }
 }

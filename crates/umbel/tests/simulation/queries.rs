@@ -158,8 +158,12 @@ fn derivatives_reach_the_point_and_the_vertices() {
         assert!(check.as_ref().unwrap().error < 5e-3, "{check:?}");
     }
 
-    // Inside a kernel, the slope of the distance is the way out; and a ray along it meets the same tree.
+    let mut tape = Tape::new(&device);
+    tape.watch(&points).and_then(|()| measure.record(&mut tape, 16, &tree, &points, &out)).unwrap();
     tree.refit().unwrap();
+    assert_refused(tape.backward(&out), "was written outside the tape");
+
+    // Inside a kernel, the slope of the distance is the way out; and a ray meets the same tree.
     let errors = kernel_fn!(|points: &[Vec3], out: &mut [f32]| {
         let (i, surface) = (dispatch_id().x, tree.capture());
         let slope = gradient(|point: Float3| surface.signed_distance(point, 10.0), points[i]);

@@ -128,7 +128,7 @@ impl Surface {
     /// The closest point of the mesh that is no further than `max_distance`, which may be infinite. It has derivatives by
     /// the point and by the vertices. A point that is not finite finds nothing.
     pub fn closest_point(&self, point: Float3, max_distance: Float) -> Closest {
-        let face = closest_face(&self.quads, &self.bounds, detach(point), detach(max_distance));
+        let face = closest_face(&self.0.quads, &self.0.bounds, detach(point), detach(max_distance));
         let found = face != NONE;
         if !found {
             return Closest { found, face, uv: Float2::ZERO, point, normal: Float3::ZERO, distance: max_distance };

@@ -11,12 +11,15 @@ mod overlaps;
 mod triangle;
 mod winding;
 
-use std::fmt;
+use std::{fmt, rc::Rc};
 
-use umbel_lang::{Member, Permission, Resources, prelude::*, signature::Read};
+use umbel_lang::{Member, Permission, Resource, Resources, prelude::*, signature::Read, untyped::Memory};
 use umbel_runtime::{
     AccelerationStructure, Arguments, Bind, Buffer, Recordable, Result,
-    raw::{Argument, MeshTree, ir::accel::Quad},
+    raw::{
+        Argument, MeshTree,
+        ir::{Layout, accel::Quad},
+    },
 };
 
 use self::{
@@ -26,7 +29,10 @@ use self::{
 pub use self::{closest::Closest, overlaps::Overlaps};
 
 /// A mesh inside a kernel, to ask for closest points, signed distances and overlaps. All is in the mesh's own space.
-pub struct Surface {
+#[derive(Clone)]
+pub struct Surface(Rc<Parts>);
+
+struct Parts {
     quads: Slice<Quad>,
     bounds: Slice<Bound>,
     cells: Slice<Cell>,
@@ -34,12 +40,25 @@ pub struct Surface {
     triangles: Slice<UVec3>,
 }
 
+/// For another language's front end, which declares the [buffers](SurfaceTree::as_raw) itself.
+#[doc(hidden)]
+impl Surface {
+    pub fn layouts() -> [Layout; 5] {
+        [Quad::layout(), Bound::layout(), Cell::layout(), Vec3::layout(), UVec3::layout()]
+    }
+
+    pub fn over([quads, bounds, cells, vertices, triangles]: [Memory; 5]) -> Self {
+        let (quads, bounds, cells) = (Slice::new(quads), Slice::new(bounds), Slice::new(cells));
+        Self(Rc::new(Parts { quads, bounds, cells, vertices: Slice::new(vertices), triangles: Slice::new(triangles) }))
+    }
+}
+
 #[callable]
 impl Surface {
     /// The three corners of a triangle.
     pub fn corners(&self, face: UInt) -> [Float3; 3] {
-        let triangle = self.triangles[face];
-        [self.vertices[triangle.x], self.vertices[triangle.y], self.vertices[triangle.z]]
+        let triangle = self.0.triangles[face];
+        [self.0.vertices[triangle.x], self.0.vertices[triangle.y], self.0.vertices[triangle.z]]
     }
 
     /// The distance to the mesh, negative where the [winding number](Self::winding_number) is over a half. If no triangle is
@@ -110,16 +129,17 @@ impl SurfaceTree {
     /// Inside a kernel, the mesh as the kernel sees it. The compiled kernel keeps it alive, and sees each refit.
     #[track_caller]
     pub fn capture(&self) -> Surface {
-        Surface {
+        Surface(Rc::new(Parts {
             quads: self.tree.quads.capture(),
             bounds: self.cells.bounds.capture(),
             cells: self.cells.buffer.capture(),
             vertices: self.tree.vertices.capture(),
             triangles: self.tree.triangles.capture(),
-        }
+        }))
     }
 
     /// What a dispatch passes for it in the untyped layer.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> [&umbel_runtime::raw::Buffer; 5] {
         [
             self.tree.quads.as_raw(),
@@ -143,13 +163,13 @@ impl Resources for Surface {
         fn part<T: Value>(name: &str, part: &str) -> Slice<T> {
             Slice::declare(&format!("{name}.{part}"), Permission::Read)
         }
-        Self {
+        Self(Rc::new(Parts {
             quads: part(name, "tree"),
             bounds: part(name, "bounds"),
             cells: part(name, "cells"),
             vertices: part(name, "vertices"),
             triangles: part(name, "triangles"),
-        }
+        }))
     }
 }
 

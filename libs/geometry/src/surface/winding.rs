@@ -41,7 +41,7 @@ impl Surface {
             // A warp's threads each go on to their next leaf, and then take those together.
             let mut near = NONE.lift();
             while (index != NONE) & (near == NONE) {
-                let cell = self.cells[index];
+                let cell = self.0.cells[index];
                 let (offset, reach) = (cell.cluster.centre - point, FAR * cell.cluster.radius);
                 let is_far = offset.length_squared() >= reach * reach;
                 sum += select(is_far, from_afar(cell.cluster, offset), 0.0);
@@ -49,7 +49,7 @@ impl Surface {
                 index = select(!is_far & cell.is_node(), cell.first(), cell.next);
             }
             if near != NONE {
-                sum += from_near(&self.quads, self.cells[near], point);
+                sum += from_near(&self.0.quads, self.0.cells[near], point);
             }
         }
         sum / TAU
