@@ -172,11 +172,12 @@ fn draw(
     let (start, end) = (near.min(far).max_element().max(0.0), near.max(far).min_element().min(end));
     let mut light = Float3::ZERO;
     let mut clear = 1.0;
-    for step in 0..(end - start) as u32 {
-        let at = eye + direction * (start + step as f32 + 0.5);
+    let steps = (end - start).ceil();
+    for step in 0..steps as u32 {
+        let at = eye + direction * start.lerp(end, (step as f32 + 0.5) / steps);
         let here = trilinear(smoke, at);
         if here.w > 1e-3 {
-            let hidden = 1.0 - (-here.w * 30.0 / height).exp();
+            let hidden = 1.0 - (-here.w * 30.0 / height * (end - start) / steps).exp();
             let shade = (-2.5 * trilinear(smoke, at + SUN * (0.03 * height)).w).exp();
             light += here.xyz() / here.w * (clear * hidden * (0.45 + 0.9 * shade));
             clear *= 1.0 - hidden;
