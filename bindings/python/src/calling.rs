@@ -30,23 +30,30 @@ pub fn call_python<R>(work: impl FnOnce(Python<'_>) -> R) -> Option<R> {
     result
 }
 
+/// Keeps an exception, and gives the text that stands for it in an error.
+fn keep(raised: PyErr) -> String {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    let text = format!("{raised} (exception {})", COUNT.fetch_add(1, SeqCst));
+    let mut all = lock(&RAISED);
+    all.push_back((text.clone(), raised));
+    let oldest = (all.len() > MOST_RAISED).then(|| all.pop_front());
+    // Dropping an exception may run any Python code.
+    drop(all);
+    drop(oldest);
+    text
+}
+
 /// Runs a stream's callback. An exception unwinds, which is how a stream hears that its callback failed.
 pub fn run_callback(callback: Py<PyAny>) {
-    static COUNT: AtomicUsize = AtomicUsize::new(0);
-    let failure = call_python(|py| {
-        let raised = callback.into_bound(py).call0().err()?;
-        let text = format!("{raised} (exception {})", COUNT.fetch_add(1, SeqCst));
-        let mut all = lock(&RAISED);
-        all.push_back((text.clone(), raised));
-        let oldest = (all.len() > MOST_RAISED).then(|| all.pop_front());
-        // Dropping an exception may run any Python code.
-        drop(all);
-        drop(oldest);
-        Some(text)
-    });
-    if let Some(text) = failure.flatten() {
+    if let Some(text) = call_python(|py| callback.into_bound(py).call0().err().map(keep)).flatten() {
         panic::resume_unwind(Box::new(text));
     }
+}
+
+/// Runs Python code for a library. An exception becomes an error that raises it again.
+pub fn call_for_library(work: impl FnOnce(Python<'_>) -> PyResult<()>) -> umbel::Result<()> {
+    let outcome = call_python(|py| work(py).map_err(|raised| umbel::Error::Invalid(keep(raised))));
+    outcome.unwrap_or(Err(umbel::Error::Cancelled))
 }
 
 /// The exception of the callback that a stream's error tells of.

@@ -30,6 +30,27 @@ impl Tape {
         queue(py, || work(lock(&self.0).as_mut().ok_or_else(spent)?))
     }
 
+    /// Takes it out for work that runs Python code, which then gets an error from it and not a deadlock.
+    pub fn away<R>(&self, work: impl FnOnce(&mut raw::Tape) -> Result<R>) -> Result<R> {
+        let mut raw = lock(&self.0).take().ok_or_else(spent)?;
+        let outcome = work(&mut raw);
+        *lock(&self.0) = Some(raw);
+        outcome
+    }
+
+    /// Lets Python record on a tape of Rust's.
+    pub fn lend<'py, R>(
+        py: Python<'py>,
+        device: &umbel::Device,
+        raw: &mut raw::Tape,
+        work: impl FnOnce(&Bound<'py, Self>) -> PyResult<R>,
+    ) -> PyResult<R> {
+        let tape = Bound::new(py, Self(Some(mem::replace(raw, raw::Tape::new(device))).into()))?;
+        let outcome = work(&tape);
+        *raw = tape.get().take(py)?;
+        outcome
+    }
+
     fn take(&self, py: Python<'_>) -> PyResult<raw::Tape> {
         queue(py, || lock(&self.0).take().ok_or_else(spent))
     }
@@ -132,9 +153,7 @@ fn check_gradient(
 ) -> PyResult<(f64, usize, u32, f64, f64)> {
     let mut raised = None;
     let lend = |py: Python<'_>, raw: &mut raw::Tape| -> PyResult<raw::Array> {
-        let tape = Bound::new(py, Tape(Some(mem::replace(raw, raw::Tape::new(input.0.device()))).into()))?;
-        let output = record.bind(py).call1((&tape,))?;
-        *raw = tape.get().take(py)?;
+        let output = Tape::lend(py, input.0.device(), raw, |tape| record.bind(py).call1((tape,)))?;
         Ok(output.cast::<Array>()?.get().0.clone())
     };
     let outcome = py.detach(|| {
