@@ -451,6 +451,84 @@ def objects_in_a_list(n):
     return len(rows[0]) + rows[1][3]
 
 
+@case
+def long_rows_of_branches(n):
+    last = count = 0
+    for k in um.unroll(range(110)):
+        if n * 7 > k:
+            last = k
+            count += 1
+    return min(unsigned(n) * 100, last + count)
+
+
+@case
+def signed_beside_every_width(n):
+    total, wide = 0, um.Long(n) if isinstance(n, um.Value) else n
+    for k in range(3):
+        total += (k - 1 < unsigned(n)) + 10 * (k - 1 == unsigned(n)) + 100 * (k - 1 < wide)
+    below = (n > 3) - 1
+    return total + (unsigned(n) + 1 + below) * 1.0 + below * 0.5 + unsigned(n) * (-1 if n % 2 else 1)
+
+
+@case
+def negative_bounds_beside_an_unsigned(n):
+    total = 0
+    for k in range(-2, unsigned(n)):
+        total += k
+    for k in range(unsigned(n), -3, -1):
+        total += k * 100
+    return total
+
+
+@case
+def lists_that_are_variables_stay_lists(n):
+    rows = [[1, 2], [3, 4]] if n % 3 else [[5, 6], [7, 8]]
+    if n > 2:
+        rows[0], rows[1] = rows[1], rows[0]
+    rows[n % 2][0] += 0.5
+    return sum(rows[0] + rows[1][::-1] * 2) + (10 if rows else 0) + (rows[0] == [3, 4])
+
+
+@case
+def lists_that_take_turns(n):
+    old, new = [1, 2], [3, 4]
+    for _ in range(n):
+        for k in range(2):
+            new[k] = old[1 - k] + 1
+        old, new = new, old
+    return old[0] + new[1] * 100
+
+
+@case
+def a_bool_beside_a_number(n):
+    x = 0
+    if n > 2:
+        x = n > 4
+    return x + (n > 9 or 2.5)
+
+
+@case
+def counter_in_a_name(n):
+    total, weights = 0, {"w0": n, "w1": 2}
+    for k in range(2):
+        total += weights.get(f"w{k}", 100)
+    return total
+
+
+@case
+def an_iterator_ends(n):
+    total, pairs = 0, zip([1, 2], [n, 4], strict=True)
+    for _ in range(3):
+        for a, b in pairs:
+            total += a * b
+    return total
+
+
+@case
+def more_of_math_and_numpy(n):
+    return math.hypot(n, 1, 2) + np.square(n) + np.clip(n, 2, None) + math.copysign(1, -2.0 * n % 2.0)
+
+
 @pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
 def test_agrees_with_python(device, function):
     @um.kernel

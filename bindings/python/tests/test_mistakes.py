@@ -1,5 +1,6 @@
 """Each mistake is an exception whose traceback ends at the line that is marked."""
 
+import itertools
 import subprocess
 import sys
 import traceback
@@ -245,7 +246,7 @@ def through_setattr(i, values):
         setattr(state, f"x{1}", 1)  # here
 
 
-@mistake(TypeError, "was changed as the device variable `other`")
+@mistake(TypeError, "does not follow changes")
 def other_name_for_a_list(i, values):
     counts = [0, 0]
     other = counts
@@ -253,7 +254,7 @@ def other_name_for_a_list(i, values):
     return counts[0]  # here
 
 
-@mistake(TypeError, "was changed as the device variable `row`")
+@mistake(TypeError, "does not follow changes")
 def row_of_a_list(i, values):
     rows = [[0, 0], [0, 0]]
     row = rows[0]
@@ -297,6 +298,47 @@ def device_key(i, values):
 @mistake(AttributeError, r"write `x.sin\(\)` or `math.sin\(x\)`")
 def function_of_other_languages(i, values):
     return um.sin(Float(i))  # here
+
+
+@mistake(TypeError, "does not follow changes")
+def row_that_the_device_chose(i, values):
+    rows = [[0, 0], [0, 0]]
+    row = rows[i]
+    row[1] = 5
+    return rows[0]  # here
+
+
+@mistake(TypeError, "does not follow changes")
+def rows_of_a_variable(i, values):
+    rows = [[0, 0], [0, 0]]
+    rows[i][0] = 1
+    for row in rows:
+        row[1] = 5
+    return rows[0]  # here
+
+
+@mistake(um.CompileError, "a `generator` of the host's is changed")
+def generator_under_a_condition(i, values):
+    terms = (i * k for k in range(3))
+    if i > 0:
+        values[0] = sum(terms)  # here
+
+
+@mistake(TypeError, "this is passed as `Mut`, so it must be a variable")
+def mut_of_a_choice(i, values):
+    um.callable(plain_increment)(values[0] if i else values[1])  # here
+
+
+@mistake(um.CompileError, "found no end to it")
+def endless_count(i, values):
+    for _ in itertools.count():  # here
+        pass
+
+
+@mistake(um.CompileError, "cannot unroll 1000000000 rounds")
+def huge_unroll(i, values):
+    for _ in um.unroll(range(10**9)):  # here
+        pass
 
 
 @pytest.mark.parametrize(("function", "error", "message"), MISTAKES)

@@ -189,6 +189,25 @@ def test_sampling(device):
     np.testing.assert_allclose(out, (random(4, 8) + np.roll(random(4, 8), -1, 1)) / 2, atol=1e-2)
 
 
+def test_a_ray_query_that_skips_a_triangle(device):
+    corners = [(x, y, z) for z in (1.0, 2.0, 3.0) for x, y in ((-1, -1), (3, -1), (-1, 3))]
+    scene = device.acceleration_structure()
+    scene.build([um.Instance(scene.add_mesh(device.buffer_from(corners, Float3), [(0, 1, 2), (3, 4, 5), (6, 7, 8)]))])
+
+    @um.kernel
+    def nearest(out: Buffer[Float]):
+        i = um.dispatch_id().x
+        query = scene.query(um.Ray((0, 0, 0), (0, 0, 1)))
+        while query.proceed():
+            if query.candidate().primitive >= i:
+                query.commit()
+        out[i] = hit.t if (hit := query.hit()).found else -1
+
+    out = np.zeros(4, np.float32)
+    device.compile(nearest).dispatch(len(out), out)
+    assert out.tolist() == [1, 2, 3, -1]
+
+
 def test_derivative_of_a_loop_in_a_closure(device):
     def series(terms):
         @um.callable

@@ -28,10 +28,9 @@ def add(left: Any, right: Any) -> Any:
 
 def subtract(left: Any, right: Any) -> Any:
     """`-`."""
-    keep_signed(left, right)
     if _is_negative(right) and _is_unsigned(left):
         return apply("add", (left, -int(right)))
-    return apply("sub", (left, right))
+    return keep_signed(apply("sub", (left, right)))
 
 
 def divide(left: Any, right: Any) -> Any:
@@ -67,7 +66,10 @@ def modulo(left: Any, right: Any) -> Any:
     """`%`, which has the sign of the divisor."""
     left, right = _alike(left, right)
     remainder = fmod(left, right)
-    return remainder if left._scalar._code[0] == "u" else _if_across(remainder, right, remainder + right, remainder)
+    if left._scalar._code[0] == "u":
+        return remainder
+    remainder = _if_across(remainder, right, remainder + right, remainder)
+    return remainder.copysign(right) if left._scalar._is_float else remainder
 
 
 def fmod(left: Any, right: Any) -> Any:

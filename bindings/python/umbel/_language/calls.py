@@ -21,7 +21,8 @@ from .chains import Chain, take
 from .control import Leaving, annotated
 from .frames import Reference, birth_of, change_host, close_scope, note_birth, open_scope, snapshot
 from .literals import as_number
-from .places import Place, loaded
+from .messages import host_text
+from .places import ListCopy, Place, loaded
 from .slots import is_liftable, slot_here
 from .source import annotations_of, capture_source, traced_form
 from .tracing import active, current
@@ -35,18 +36,18 @@ _MUTATORS = frozenset((
     "extendleft", "fill", "insert", "intersection_update", "move_to_end", "pop", "popitem", "popleft", "put", "remove",
     "reverse", "rotate", "setdefault", "sort", "subtract", "symmetric_difference_update", "update",
 ))  # fmt: skip
-_CHANGE_THEIR_FIRST = (next, setattr, delattr, operator.setitem, heapq.heappush, heapq.heappop)
+_CHANGE_THEIR_FIRST = (setattr, delattr, operator.setitem, heapq.heappush, heapq.heappop)
 
 
 def _map_values(change: collections.abc.Callable[[Value], Value], tree: Any) -> Any:
-    if type(tree) in (tuple, list):
-        return type(tree)(_map_values(change, member) for member in tree)
+    if type(tree) in (tuple, list, ListCopy):
+        return (tuple if type(tree) is tuple else list)(_map_values(change, member) for member in tree)
     return change(tree) if isinstance(tree, Value) else tree
 
 
 def _is_plain(tree: Any) -> bool:
     """Whether `_map_values` finds every device value in it."""
-    if type(tree) in (tuple, list):
+    if type(tree) in (tuple, list, ListCopy):
         return all(map(_is_plain, tree))
     return tree is None or isinstance(tree, Value | str) or as_number(tree) is not None
 
@@ -175,7 +176,7 @@ Argument = tuple[str | None, collections.abc.Callable[[], Any]]
 def _value(operand: Any, *, is_mut: bool) -> Any:
     if isinstance(operand, Chain):
         return operand.reference() if is_mut else operand.read()
-    return Place.variable(operand, slot_here()) if is_mut and is_liftable(operand) else operand
+    return Place.variable(operand, slot_here("temporary")) if is_mut and is_liftable(operand) else operand
 
 
 def call(function: Any, *arguments: Argument) -> Any:
@@ -202,6 +203,11 @@ def _call(function: Any, positional: list[Any], arguments: tuple[Argument, ...])
         note_birth(positional, birth_of(owner))
     elif positional and any(function is changing for changing in _CHANGE_THEIR_FIRST):
         change_host(positional[0])
+    for value in positional if not isinstance(function, Callable) else ():
+        if isinstance(value, collections.abc.Iterator):
+            change_host(value)
+    if function is getattr or function is hasattr or isinstance(owner, dict):
+        positional = [host_text(value) for value in positional]
     result = standard.for_device(function, positional)(*positional, **named)
     if isinstance(owner, dict | list) and function.__name__ != "copy":
         note_birth(result, birth_of(owner))

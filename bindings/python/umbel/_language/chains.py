@@ -20,6 +20,7 @@ from .types import Value, unchangeable
 Step = tuple[bool, Any]
 """Whether it is an attribute, and its name or index."""
 
+_HOST_ROW = "a device cannot change a NumPy array or an object's list; use a list in a variable, a vector or `local`"
 _CAPTURED = "a kernel cannot write to host data that it has captured; pass it as an argument, or use a buffer"
 
 
@@ -103,8 +104,10 @@ class Chain:
             return place
         if isinstance(owner, Value):
             raise unchangeable(owner)
-        if (isinstance(key, Value) and is_liftable(owner)) or (isinstance(owner, np.ndarray) and _is_captured(owner)):
+        if _is_captured(owner) and (isinstance(owner, np.ndarray) or (isinstance(key, Value) and is_liftable(owner))):
             raise TypeError(_CAPTURED)
+        if isinstance(key, Value) and is_liftable(owner):
+            raise TypeError(_HOST_ROW)
         change_host(owner)
         return owner
 
@@ -114,6 +117,8 @@ class Chain:
             target.store(value)
         elif isinstance(value, Value) and _is_captured(target):
             raise TypeError(_CAPTURED)
+        elif isinstance(value, Value) and isinstance(target, np.ndarray):
+            raise TypeError(_HOST_ROW)
         else:
             note_birth(value, birth_of(target))
             (setattr if is_attribute else operator.setitem)(target, key, value)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from .._native import tracer
 from .frames import Frame, close_scope, open_scope, restore, snapshot
 from .literals import keep_signed
-from .messages import has_holes, require
+from .messages import has_holes, host_text, require
 from .names import Bool, Long
 from .numbers import Scalar
 from .slots import is_liftable, slot_of
@@ -116,9 +116,13 @@ def _holds_device(value: object) -> bool:
 
 def equal(left: Any, right: Any) -> Any:
     """`==`, also of tuples and lists with device values in them."""
-    if isinstance(left, tuple | list) and isinstance(right, type(left)) and _holds_device((left, right)):
+    if (
+        isinstance(left, tuple | list)
+        and isinstance(right, list if isinstance(left, list) else tuple)
+        and _holds_device((left, right))
+    ):
         return len(left) == len(right) and all_of(map(equal, left, right))
-    return left == right
+    return host_text(left) == host_text(right)
 
 
 def _in_range(item: Scalar, numbers: range) -> Any:

@@ -81,8 +81,7 @@ class Enum(Value):
             known = holds._leaves[0].constant()
             if known is not False:
                 text = format(variant.fields_of(self), spec).removesuffix("()")
-                name = type(self).__name__
-                parts.append(text if known else mark(name, "{(}", list(holds._leaves)) + text + mark(name, "{)}", []))
+                parts.append(text if known else mark(self, "{(}", list(holds._leaves)) + text + mark(self, "{)}", []))
         return "".join(parts)
 
 

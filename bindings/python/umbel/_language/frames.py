@@ -12,7 +12,7 @@ from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
 from .._errors import CompileError
-from .places import Place, loaded
+from .places import Place, loaded, outdate
 from .slots import Slot, is_liftable, slot_here
 from .tracing import Hints, Scope, current
 from .types import Value, describe
@@ -35,27 +35,41 @@ class Binding:
     """For a variable that some threads have not assigned, the branch or loop that it was made for."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Conflict:
     """The value of a name that differs between the ways out of a branch or loop."""
 
     hints: Hints
     values: list[Any]
     keeps_old: bool
+    slot: Slot | None = None
+    """That of its variable, once it has been read."""
 
 
-def _samples(value: Any) -> list[Any]:
-    if isinstance(value, Conflict):
-        return [sample for inner in value.values for sample in _samples(inner)]
-    return [value.like() if isinstance(value, Place) else value]
+def _sample(key: Key, value: Any) -> Any:
+    """A value like a name's. A conflict asks for its variable, and so does each that flows into it, oldest first."""
+    waiting = [value] if isinstance(value, Conflict) else []
+    while waiting:
+        last = waiting[-1]
+        if earlier := [it for it in last.values if isinstance(it, Conflict) and it.slot is None]:
+            waiting += earlier
+        elif waiting.pop().slot is None:
+            last.slot = _request(last.hints, key, last.values, keeps_old=last.keeps_old)
+    if isinstance(value, Conflict) and value.slot is not None:
+        return value.slot.stand_in()
+    return value.like() if isinstance(value, Place) else value
 
 
-def _request(hints: Hints, key: Key, values: list[Any], *, keeps_old: bool = True) -> Any:
-    """Asks for a name to be a variable in a branch or loop, and gives a stand-in for its value."""
-    if key in hints.variables and not current().must_repeat:
+def _request(hints: Hints, key: Key, values: list[Any], *, keeps_old: bool = True) -> Slot:
+    """Asks for a name to be a variable in a branch or loop, from the next run on."""
+    trace = current()
+    if key in hints.variables and not trace.must_repeat:
         raise CompileError(f"`{key[1]}` cannot be a device variable here; give it a value of one type before this")
-    slot = hints.variables.get(key) or Slot()
-    for sample in (sample for value in values for sample in _samples(value)):
+    samples = [_sample(key, value) for value in values]
+    # A row of branches that all leave literals in a name shares one slot, or each would take a run to learn its type.
+    earlier = (at for it in samples for at in getattr(it, "_origins", ()) if at.key == key and at.is_weak)
+    slot = hints.variables.get(key) or next(earlier, None) or Slot(key=key)
+    for sample in samples:
         if not is_liftable(sample):
             raise TypeError(
                 f"`{key[1]}` is assigned under a device condition or in a device loop, but a device cannot hold "
@@ -64,7 +78,8 @@ def _request(hints: Hints, key: Key, values: list[Any], *, keeps_old: bool = Tru
         slot.learn(sample)
     if key not in hints.variables and not keeps_old:
         hints.fresh.add(key)
-    return hints.variables.setdefault(key, slot).stand_in()
+    hints.variables[key], trace.must_repeat = slot, True
+    return slot
 
 
 class Frame:
@@ -100,14 +115,14 @@ class Frame:
             )
         value = binding.value
         if binding.is_fixed:
-            return value
+            return up_to_date(value)
         if isinstance(value, Conflict):
-            value = _request(value.hints, key, value.values, keeps_old=value.keeps_old)
+            value = _sample(key, value)
         for scope in current().inside(binding.scope):
             if scope.is_loop:
                 scope.read.add(key)
-                if key in scope.assigned and is_liftable(_samples(value)[0]):
-                    return _request(scope.hints, key, [value])
+                if key in scope.assigned and is_liftable(_sample(key, value)):
+                    return _request(scope.hints, key, [value]).stand_in()
         return up_to_date(value)
 
     def read(self, name: str) -> Any:
@@ -122,6 +137,8 @@ class Frame:
                 binding.value.store(value)
             except TypeError as error:
                 raise TypeError(f"`{name}` is a device variable here, so it keeps one type: {error}") from None
+            trace.outdated.pop(id(binding.value), None)
+            binding.value.origin = value if type(value) is list else None
             if binding.unset_in is not None:
                 bind(key, replace(binding, unset_in=None))
             return value
@@ -144,20 +161,20 @@ class Frame:
         """A name's place, which it is given if it has a value that a device can hold."""
         value, binding, key = self.get(name), self.bindings[name], (self.hints, name)
         if binding.is_parameter and (isinstance(value, Place) or is_liftable(value)):
-            kind = type(loaded(value)).__name__
+            kind = "list" if isinstance(whole := loaded(value), list) else type(whole).__name__
             raise TypeError(
                 f"`{name}` is passed by value, so its caller would not see this change. Annotate it as "
                 f"`Mut[{kind}]`, or change a copy of it"
             )
-        trace, source = current(), value.source if isinstance(value, Place) else value
-        if isinstance(source, list) and is_liftable(source):
-            trace.outdated[id(source)] = source, name
         if isinstance(value, Place) or not is_liftable(value):
+            outdate(value)
             return value
+        trace = current()
         if inside := trace.inside(binding.scope):
             _request(inside[0].hints, key, [value])
-        place = Place.variable(value, inside[0].hints.variables[key] if inside else slot_here())
+        place = Place.variable(value, inside[0].hints.variables[key] if inside else slot_here(key))
         bind(key, Binding(place, trace.scope))
+        outdate(place)
         return place
 
 
@@ -268,17 +285,17 @@ def close_scope(scope: Scope, *, is_dissolved: bool) -> None:
 
 
 def up_to_date(value: Any) -> Any:
-    """Refuses a host list that has missed a change, because that went to the device variable that it had become."""
+    """Refuses a list that has missed a change, because that went to a copy which the device needed."""
     trace = current()
-    if trace.outdated and not trace.must_repeat and isinstance(value, list | tuple):
+    if trace.outdated and not trace.must_repeat:
         if id(value) in trace.outdated:
-            name = trace.outdated[id(value)][1]
             raise TypeError(
-                f"this list was changed as the device variable `{name}`, which other names for it do not follow; use "
-                f"one name throughout, or give `{name}` a copy with `list(...)`"
+                "this list is, or has become, a device variable, so it keeps its length and does not follow changes "
+                "under another name; change it under one name, as in `rows[i][j] = x`, or copy it with `list(...)`"
             )
-        for member in value:
-            up_to_date(member)
+        for member in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+            if isinstance(member, list | tuple):
+                up_to_date(member)
     return value
 
 
@@ -321,6 +338,7 @@ def conditions_on(value: object) -> list[Scope]:
 
 def change_host(value: object) -> None:
     """Allows a change to a host object only if every thread that may see it has passed here once."""
+    outdate(value)
     for scope in current().inside(birth_of(value)):
         scope.changes_host = True
     if conditions := conditions_on(value):

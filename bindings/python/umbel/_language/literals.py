@@ -10,7 +10,7 @@ A float takes the first type that it meets. An integer only widens, and stays we
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from .types import NAMED, Row, Value, describe, mismatch
 
 if TYPE_CHECKING:
     from .numbers import Scalar
+
+V = TypeVar("V", bound=Value)
 
 _WIDENING = ("Bool", "Int", "UInt", "Long", "ULong", "Float", "Double")
 _WRAPPING = ("add", "sub", "mul", "and", "or", "xor")
@@ -95,12 +97,11 @@ def share_sign(slots: Sequence[Any]) -> None:
             slot.keep_signed(has_negative=has_negative)
 
 
-def keep_signed(*operands: Any) -> None:
-    """Says that a result may be negative. That matters only if no operand has an integer type of its own."""
-    values = [operand for operand in operands if isinstance(operand, Value)]
-    if all(map(is_weak, values)):
-        for slot in (slot for value in values for slot in value._origins):
-            slot.keep_signed()
+def keep_signed(value: V) -> V:
+    """Says that a result may be negative. That matters only if it is weak."""
+    for slot in value._origins:
+        slot.keep_signed()
+    return value
 
 
 def widen(value: Value, wanted: type[Scalar]) -> None:
@@ -184,8 +185,6 @@ def unify(operands: Sequence[Any], needs: str = "Numbers", *, wraps: bool = Fals
         scalar = first._scalar
         if scalar is first and (first._is_float or needs != "Floats") and first._code != "bool":
             return Unified([operand._leaves for operand in operands], first, 1, ())
-    if any(isinstance(number := as_number(operand), int) and number < 0 for operand in operands):
-        keep_signed(*operands)
     share_sign([slot for operand in operands if isinstance(operand, Value) for slot in operand._origins])
     parts = [_components(operand) for operand in operands]
     lengths = {len(components) for components in parts} - {1}
@@ -220,12 +219,14 @@ def unify(operands: Sequence[Any], needs: str = "Numbers", *, wraps: bool = Fals
             if not origins:
                 from .slots import slot_here
 
-                slot = slot_here()
+                slot = slot_here(("result", is_float))
                 slot.settle(scalar, is_weak=True)
                 scalar, origins = slot.type, (slot,)
                 slot.mark_used()
                 if scalar._count > 1 or scalar._is_float != is_float:
                     scalar, origins = wider(NAMED[least], *loose), ()
+    for slot in origins if any(type(part) is int and part < 0 for part in scalars) else ():
+        slot.keep_signed(has_negative=needs == "Select")
     is_firm = not origins and not is_widened
     leaves = [[to_scalar(part, scalar, is_firm=is_firm, wraps=wraps)._leaves[0] for part in row] for row in parts]
     return Unified(list(leaves), scalar, length, origins)
@@ -239,6 +240,8 @@ def _compare_signs(op: str, left: Any, right: Any) -> Any:
         return value._scalar._code if is_fixed and value._scalar else ""
 
     codes = code(left), code(right)
+    if sorted(codes) == ["i64", "u32"] and is_weak(left if codes[0] == "i64" else right):
+        return apply(op, [value.cast(NAMED["Long"]) for value in (left, right)])
     if sorted(code[:1] for code in codes) != ["i", "u"] or codes[0][1:] != codes[1][1:]:
         return None
     is_left_signed = codes[0][0] == "i"

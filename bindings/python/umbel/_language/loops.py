@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
@@ -11,7 +13,7 @@ from .._errors import CompileError
 from .._native import Handle, tracer
 from .builtins import Search
 from .control import Body, Leaving, branch, close, leave, truth
-from .frames import Frame, open_scope, snapshot
+from .frames import Frame, change_host, open_scope, snapshot
 from .literals import as_number, default_type, is_narrow, unify
 from .messages import require
 from .numbers import Scalar
@@ -48,8 +50,14 @@ class Range:
         return replace(self, is_reversed=not self.is_reversed)
 
     def __iter__(self) -> Iterator[int]:
-        numbers = range(self.start, self.stop, self.step)
+        need = "so a range up to it runs only as a `for` statement's own; count with that loop, or compare with `<`"
+        numbers = range(
+            *(it._host(need) if isinstance(it, Scalar) else it for it in (self.start, self.stop, self.step))
+        )
         return reversed(numbers) if self.is_reversed else iter(numbers)
+
+    def __contains__(self, item: object) -> bool:
+        return item in iter(self)
 
     def host_length(self) -> int | None:
         """The number of rounds, if the host knows it."""
@@ -79,7 +87,7 @@ class Range:
             as_index(0 if isinstance(as_number(bound), int) else bound)
         slot = slot_of(scope.hints)
         if isinstance(start, Value) or isinstance(stop, Value):
-            unified = unify((start, stop))
+            unified = unify([weakened(it) if isinstance(it, int) and it < 0 else it for it in (start, stop)])
             start, stop = (unified.result(operand) for operand in unified.operands)
         else:
             slot.loop = scope.hints if scope.can_unroll else None
@@ -187,11 +195,16 @@ def _device_loop(
 
 def _unrolled_hints(hints: Hints) -> Hints:
     """Those that were learnt of the device's loop do not hold for the host's."""
-    return hints.children.setdefault((("", 0, 0), 0), Hints())
+    return hints.children.setdefault("unrolled", Hints())
 
 
 def _go_on_if(condition: Any, loop: Scope) -> None:
     branch(condition, lambda: None, lambda: leave(loop))
+
+
+def _not_for_ever(items: Iterator[T]) -> Iterator[T]:
+    yield from itertools.islice(items, _MOST_UNROLLED_UNASKED)
+    raise CompileError("the host unrolls this loop, and found no end to it; use `while`, or loop over a `range`")
 
 
 def for_loop(
@@ -200,6 +213,12 @@ def for_loop(
     """A `for` statement. `names` are those that its body assigns."""
     if isinstance(items, range):
         items = Range(items.start, items.stop, items.step)
+    elif isinstance(items, Iterator):
+        change_host(items)
+        if isinstance(items, itertools.count | itertools.cycle):
+            items = _not_for_ever(items)
+        elif (rounds := operator.length_hint(items)) > tracer.MAX_ROUNDS:
+            raise CompileError(f"the host cannot unroll {rounds} rounds; loop over a `range` instead")
 
     def on_device(loop: Scope) -> None:
         if isinstance(items, Query):

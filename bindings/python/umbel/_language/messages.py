@@ -22,12 +22,13 @@ _SPEC = re.compile(
 )
 
 
-def mark(name: str, spelling: str, values: list[Handle]) -> str:
-    """The text that stands for a piece of a message's format."""
+def mark(shown: Any, spelling: str, values: list[Handle]) -> str:
+    """The text that stands for a piece of the format of a value."""
+    name = type(shown).__name__
     trace = active()
     if trace is None:
         return f"<device {name}>"
-    trace.holes.append((spelling, values))
+    trace.holes.append((spelling, values, shown))
     return f"<device\u2063 {name} #{len(trace.holes) - 1}>"
 
 
@@ -38,7 +39,7 @@ def hole(value: Scalar, spec: str) -> str:
         raise ValueError(f"a device `{name}` cannot be formatted as `{spec}`")
     style, precision = parts["style"], parts["precision"] or ""
     if value._code == "bool" and not spec:
-        return mark(name, "{(}True{)}{(}False{)}", [*value._leaves, *(~value)._leaves])
+        return mark(value, "{(}True{)}{(}False{)}", [*value._leaves, *(~value)._leaves])
     if style in ("e", "E", "f"):
         value, precision = value if value._is_float else value.cast("f8"), precision or ".6"
     elif precision:
@@ -48,13 +49,13 @@ def hole(value: Scalar, spec: str) -> str:
     style = "?" if value._is_float and not style else style.strip("df")
     padding = parts["padding"].rjust(2) if parts["padding"] else ""
     options = f"{padding}{parts['sign']}{parts['flags']}{precision}{style}"
-    return mark(name, f"{{:{options}}}" if options else "{}", list(value._leaves))
+    return mark(value, f"{{:{options}}}" if options else "{}", list(value._leaves))
 
 
 def _template(text: str) -> tuple[str, list[Handle]]:
     spelling, values = [], []
     for at, piece in enumerate(_MARK.split(text)):
-        part, handles = current().holes[int(piece)] if at % 2 else (piece.replace("{", "{{").replace("}", "}}"), [])
+        part, handles = current().holes[int(piece)][:2] if at % 2 else (piece.replace("{", "{{").replace("}", "}}"), [])
         spelling.append(part)
         values += handles
     return "".join(spelling), values
@@ -63,6 +64,15 @@ def _template(text: str) -> tuple[str, list[Handle]]:
 def has_holes(text: str) -> bool:
     """Whether a text shows a device value."""
     return _MARK.search(text) is not None
+
+
+def host_text(text: Any) -> Any:
+    """Refuses a string that shows a device value, where the host is about to compare it or look it up."""
+    if isinstance(text, str) and (found := _MARK.search(text)):
+        shown = current().holes[int(found[1])][2]
+        shown = shown if hasattr(shown, "_host") else shown.tag()
+        shown._host("so text that shows it can only be printed or raised")
+    return text
 
 
 def device_print(

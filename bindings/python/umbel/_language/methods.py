@@ -86,8 +86,7 @@ class Componentwise(Value):
     cmpne = _comparison("ne", "!=")
 
     def __neg__(self) -> Self:
-        keep_signed(self)
-        negated = apply("neg", (self,))
+        negated = keep_signed(apply("neg", (self,)))
         if negated._scalar._code[0] == "u":
             raise TypeError(f"a `{type(negated).__name__}` has no sign; convert it, or use `wrapping_neg`")
         return negated
@@ -96,8 +95,7 @@ class Componentwise(Value):
         return self
 
     def __invert__(self) -> Self:
-        keep_signed(self)
-        return apply("not", (self,), "~")
+        return keep_signed(apply("not", (self,), "~"))
 
     def __abs__(self) -> Self:
         return self.abs()

@@ -90,10 +90,10 @@ class Scalar(Componentwise):
         return operator.index(self._host("but a host integer is needed; `for k in unroll(range(n))` gives those"))
 
     def __int__(self) -> int:
-        return int(self._host("so outside a `@kernel` or `@callable` convert it with `Int(x)`"))
+        return int(self._host("but this needs a host integer; `Int(x)` converts it on the device"))
 
     def __float__(self) -> float:
-        return float(self._host("so outside a `@kernel` or `@callable` use its methods, such as `x.sin()`"))
+        return float(self._host("but this needs a host number; use its methods, such as `x.sin()`, or a `@callable`"))
 
     def __format__(self, spec: str) -> str:
         number = self._leaves[0].constant()

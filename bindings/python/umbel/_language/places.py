@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._native import Handle, Layout, tracer
 from .literals import as_number, refreshed
+from .messages import host_text
 from .numbers import Scalar, Vector
 from .slots import Slot, is_liftable, lower, slot_here
 from .structs import Tuple
+from .tracing import current
 from .types import NAMED, Field, Row, Value, as_type, coerce, describe
 
 ATOMICS = {
@@ -49,24 +51,48 @@ def as_coordinates(index: Any, rank: int) -> list[Handle]:
     return [as_index(part) for part in parts]
 
 
+class ListCopy(list[Any]):
+    """A list that has been read from a variable or a table. Python would have given the list itself, so after a change
+    to this one, `origin` must not be used."""
+
+    def __init__(self, items: Iterable[Any], origin: object) -> None:
+        super().__init__(items)
+        self.origin = origin
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        outdate(self)
+        super().__setitem__(index, value)
+
+
+def outdate(value: object) -> None:
+    """Says that a list is about to change, which whatever it was copied from will miss."""
+    while isinstance(value, ListCopy | Place) and value.origin is not None:
+        value = value.origin
+        current().outdated[id(value)] = value
+
+
 class Place:
     """Memory that holds one value. That of a type with no scalars is nowhere."""
 
     def __init__(self, native: Any, type_: type[Value], slot: Slot | None = None) -> None:
         self.native, self.type, self.slot = native, type_, slot
-        self.source: Any = None
-        """For a variable, what it was made from."""
+        self.origin: object = None
+        """For a variable or a table, the list that it was made from."""
+        self.whole: Place = self
 
     @staticmethod
     def variable(value: Any, slot: Slot) -> Place:
         """A new variable."""
         first = slot.fit(value)
         place = Place(tracer.variable(first._layout, first._leaves), type(first), slot)
-        place.source = value
+        place.origin = value if isinstance(value, list) else None
         return place
 
     def _value(self, leaves: Sequence[Handle]) -> Any:
-        return self.slot.give(self.type, leaves) if self.slot else lower(self.type._of(leaves))
+        return self._copied(self.slot.give(self.type, leaves)) if self.slot else lower(self.type._of(leaves))
+
+    def _copied(self, value: Any) -> Any:
+        return ListCopy(map(self._copied, value), self.whole) if isinstance(value, list) else value
 
     def like(self) -> Any:
         """A value of its type."""
@@ -85,7 +111,9 @@ class Place:
 
     def _part(self, field: Field, at: int = 0) -> Place:
         slot = self.slot.parts[at] if self.slot and self.slot.parts else None
-        return Place(self.native and self.native.part(field.offset), field.type, slot)
+        part = Place(self.native and self.native.part(field.offset), field.type, slot)
+        part.whole = self.whole
+        return part
 
     def attribute(self, name: str) -> Any:
         """A field, a swizzle, an atomic, or whatever its value has."""
@@ -169,7 +197,7 @@ def item_of(row: Any, index: Any) -> Any:
             _refuse_pairs(type(row))
             return functools.reduce(item_of, parts, row)
     if not isinstance(index, Scalar) or not isinstance(row, Row | list | tuple | np.ndarray):
-        return row[index]
+        return row[host_text(index)]
     index = refreshed(index)
     if isinstance(row, np.ndarray):
         element = as_type(np.dtype((row.dtype, row.shape[1:])))
@@ -179,7 +207,7 @@ def item_of(row: Any, index: Any) -> Any:
     if isinstance(row, Row):
         slot, element, leaves = None, row._element, list(row._leaves)
     elif is_liftable(list(row)):
-        slot = slot_here()
+        slot = slot_here(("table", len(row)))
         for member in row:
             slot.learn(member)
         leaves = [leaf for member in row for leaf in slot.fit(member)._leaves]
@@ -187,4 +215,6 @@ def item_of(row: Any, index: Any) -> Any:
     else:
         return row[index]
     memory = tracer.spill(Layout.array(element._layout, len(row)), leaves)
-    return Place(tracer.element(memory, [as_index(index)]), element, slot).load()
+    place = Place(tracer.element(memory, [as_index(index)]), element, slot)
+    place.origin = row
+    return place.load()

@@ -238,7 +238,9 @@ class Rewriter(ast.NodeTransformer):
         return _syntax("Chain", None, self.visit(root), *steps)
 
     def operand(self, node: ast.expr) -> Any:
-        return self.chain(node) if isinstance(node, ast.Name | ast.Attribute | ast.Subscript) else self.visit(node)
+        """What may be passed as `Mut`. A choice between variables is a `Chain` too, which refuses that."""
+        is_chain = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.IfExp | ast.BoolOp)
+        return self.chain(node) if is_chain else self.visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         scope = self.scope_of(node.id)

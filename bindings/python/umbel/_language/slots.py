@@ -29,7 +29,9 @@ def _is_number(type_: Any) -> bool:
 class Slot:
     """It lasts from one run of the body to the next."""
 
-    def __init__(self, *, is_result: bool = False) -> None:
+    def __init__(self, *, is_result: bool = False, key: object = None) -> None:
+        self.key = key
+        """For a variable, its name."""
         self._type: Any = None
         self._is_result = is_result
         """Whether any integer in it becomes a float beside one. A variable's does only if it began as a literal."""
@@ -45,6 +47,7 @@ class Slot:
         """Those of a tuple's members, or the one of a list's elements."""
         self._make: Any = tuple
         self.length: int | None = None
+        self.is_list = False
         self.loop: Hints | None = None
         """For the counter of a loop that the host could unroll, the loop."""
         self._used_by: Trace | None = None
@@ -108,6 +111,7 @@ class Slot:
         elif isinstance(value, list | FixedArray) and len(value) > 0 and self._type in (None, FixedArray):
             if self._type is None:
                 self._type, self.parts, self.length = FixedArray, [Slot()], len(value)
+            self.is_list |= isinstance(value, list)
             for element in value:
                 self.parts[0].learn(element)
         elif (number := as_number(value)) is not None:
@@ -126,7 +130,10 @@ class Slot:
 
     def _meet(self, type_: Any, *, is_weak: bool) -> None:
         may_change = self.began_weak or (self._is_result and _is_number(self._type))
-        if self._type is None or (may_change and _is_number(type_)):
+        if self._type is NAMED["Bool"] and _is_number(type_) and type_._count == 1:
+            self._become(type_)
+            self.is_weak = self.began_weak = is_weak
+        elif self._type is None or (may_change and _is_number(type_)):
             self.settle(type_, is_weak=is_weak)
 
     def fit(self, value: Any) -> Value:
@@ -153,6 +160,9 @@ class Slot:
         """What Python sees of these scalars, which were traced when the slot had `type_`."""
         if type_ is not self.type:
             return self.stand_in()
+        if self.is_list:
+            element, count = type_._element, type_._element._count
+            return [self.parts[0].give(element, leaves[at * count : (at + 1) * count]) for at in range(type_._len)]
         if self._type is not Tuple:
             return type_._of(leaves, (self,) if self.began_weak and type_._count == 1 else ())
         members = zip(self.parts, type_._fields.values(), strict=True)
@@ -170,16 +180,16 @@ def slot_of(hints: Hints) -> Slot:
     return hints.slot
 
 
-def slot_here() -> Slot:
+def slot_here(purpose: object) -> Slot:
     """The slot of what the user's line is about to compute."""
-    hints = current().scope.next_hints()
+    hints = current().scope.next_hints(purpose)
     hints.slot = hints.slot or Slot()
     return hints.slot
 
 
 def weakened(number: float) -> Any:
     """A literal as a device value that still takes the type of what it meets."""
-    slot = slot_here()
+    slot = slot_here(("literal", number))
     value = slot.fit(number)
     return slot.give(type(value), value._leaves)
 

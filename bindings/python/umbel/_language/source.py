@@ -8,6 +8,7 @@ import functools
 import inspect
 import linecache
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -125,7 +126,7 @@ def _find(code: CodeType, text: str) -> tuple[ast.FunctionDef, str | None]:
     if not text:
         raise CompileError(
             f"Python keeps no source for {where}, and a kernel or callable needs it; define it in a file, in "
-            "IPython or in a notebook"
+            "IPython or in a notebook, and not under a magic such as `%%time`"
         )
     found = _candidates(code.co_name, code.co_firstlineno, text)
     if len(found) > 1:
@@ -149,6 +150,8 @@ def _named(code: CodeType, name: str) -> CodeType:
     """Gives the bodies of statements their function's name, for tracebacks."""
     if re.fullmatch(r"__body\d+__|<lambda>", code.co_name):
         code = code.replace(co_name=name)
+    if sys.version_info >= (3, 11):
+        code = code.replace(co_qualname=code.co_name)
     inner = (_named(part, code.co_name) if isinstance(part, CodeType) else part for part in code.co_consts)
     return code.replace(co_consts=tuple(inner))
 

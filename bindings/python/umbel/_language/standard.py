@@ -83,6 +83,17 @@ def _reversed(items: Any) -> Any:
     return Range(items.start, items.stop, items.step, is_reversed=True) if isinstance(items, range) else reversed(items)
 
 
+def _hypot(first: Any, second: Any = 0, *rest: Any) -> Any:
+    length = apply("hypot", (first, second))
+    return _hypot(length, *rest) if rest else length
+
+
+def _clip(value: Any, least: Any, most: Any) -> Any:
+    if least is None or most is None:
+        return apply("max", (value, least)) if most is None else apply("min", (value, most))
+    return _method("clamp")(value, least, most)
+
+
 def _logarithm(value: Any, base: Any = None) -> Any:
     def ln(number: Any) -> Any:
         return number.ln() if isinstance(number, Scalar | Vector) else math.log(number)
@@ -95,17 +106,17 @@ _RENAMED = {
     "isnan": "is_nan", "isinf": "is_infinite", "isfinite": "is_finite",
 }  # fmt: skip
 _SAME = (
-    "sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "exp2", "log2", "log10", "sqrt", "cbrt", "hypot", "copysign",
+    "sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "exp2", "log2", "log10", "sqrt", "cbrt", "copysign",
     "ldexp", "frexp", "modf",
 )  # fmt: skip
 _SHARED = {name: _method(_RENAMED.get(name, name)) for name in (*_SAME, *_RENAMED)}
-_SHARED |= {"log": _logarithm, "fmod": arithmetic.fmod}
+_SHARED |= {"log": _logarithm, "fmod": arithmetic.fmod, "hypot": _hypot}
 _INVERSES = {name: _method(name) for name in ["asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"]}
 _MATH = _SHARED | _INVERSES | {name: _rounding(name) for name in ("floor", "ceil", "trunc")}
 _MATH |= {"pow": _method("powf"), "fma": _method("mul_add")}
 
 _UFUNCS: dict[str, Function] = _SHARED | {"arc" + name[1:]: function for name, function in _INVERSES.items()}
-_UFUNCS |= {name: _method(name) for name in ("floor", "ceil", "trunc")}
+_UFUNCS |= {name: _method(name) for name in ("floor", "ceil", "trunc")} | {"square": lambda value: value * value}
 _UFUNCS |= {
     name: _method(method)
     for name, method in {
@@ -154,7 +165,7 @@ _ON_DEVICE: dict[Any, Function] = {
     bool: truth,
     round: _round,
     np.where: select,
-    np.clip: _method("clamp"),
+    np.clip: _clip,
     np.dot: operator.matmul,
     np.cross: Vector.cross,
     np.linalg.norm: Vector.length,

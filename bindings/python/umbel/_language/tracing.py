@@ -35,16 +35,20 @@ def is_own(code: CodeType) -> bool:
     return code.co_filename.startswith(_PACKAGE)
 
 
+def _users_frame(trace: Trace | None) -> FrameType | None:
+    """The innermost of the user's frames, within the trace if there is one."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and is_own(frame.f_code):
+        frame = None if trace is not None and frame is trace.entry else frame.f_back
+    return frame
+
+
 def locate() -> Site:
     """The user's line that is running."""
     trace: Trace | None = _active.trace
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and is_own(frame.f_code):
-        if trace is not None and frame is trace.entry:
-            return trace.definition
-        frame = frame.f_back
+    frame = _users_frame(trace)
     if frame is None:
-        return "<unknown>", 1, 1
+        return ("<unknown>", 1, 1) if trace is None else trace.definition
     sites, key = {} if trace is None else trace.sites, (frame.f_code.co_filename, frame.f_code, frame.f_lasti)
     if key not in sites:
         column = None
@@ -58,7 +62,7 @@ class Hints:
     """What earlier runs learnt of one branch, loop, call or expression, on one path to it."""
 
     def __init__(self) -> None:
-        self.children: dict[tuple[Site, int], Hints] = {}
+        self.children: dict[object, Hints] = {}
         self.variables: dict[tuple[Hints, str], Slot] = {}
         """The names that must be device variables inside it, by the hints of their function."""
         self.fresh: set[tuple[Hints, str]] = set()
@@ -82,7 +86,7 @@ class Scope:
         self.label = 0
         self.returns: Any = None
         """For a call, its function's return annotation."""
-        self.counts: dict[Site, int] = {}
+        self.counts: dict[object, int] = {}
         self.hidden: dict[Key, Binding | None] = {}
         """What each name that it binds stood for outside it."""
         self.exits: list[dict[Key, Binding | None]] = []
@@ -91,9 +95,11 @@ class Scope:
         self.assigned: frozenset[Key] = frozenset()
         self.read: set[Key] = set()
 
-    def next_hints(self) -> Hints:
-        """The hints of what the user's line is about to do."""
-        site = locate()
+    def next_hints(self, purpose: object = None) -> Hints:
+        """The hints of what the user's instruction is about to do. One run may ask where another does not, so each
+        `purpose` is counted by itself."""
+        frame = _users_frame(_active.trace)
+        site = purpose, frame and (frame.f_code.co_filename, frame.f_lineno, frame.f_lasti)
         count = self.counts[site] = self.counts.get(site, -1) + 1
         return self.hints.children.setdefault((site, count), Hints())
 
@@ -109,9 +115,9 @@ class Trace:
         self.frames: dict[Hints, Any] = {}
         self.births: dict[int, tuple[object, Scope]] = {}
         """The scope in which each host object was first seen, by its `id`."""
-        self.outdated: dict[int, tuple[object, str]] = {}
-        """The host lists that have become variables and been changed as those, with their names, by their `id`."""
-        self.holes: list[tuple[str, list[Handle]]] = []
+        self.outdated: dict[int, object] = {}
+        """The lists and variables that have missed a change to a copy, by their `id`."""
+        self.holes: list[tuple[str, list[Handle], Any]] = []
         """The device values that have been put in strings."""
 
     def inside(self, outer: Scope) -> list[Scope]:

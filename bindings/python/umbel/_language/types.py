@@ -131,6 +131,8 @@ def describe(value: object) -> str:
     """A value's type, for an error."""
     if isinstance(value, bool | int | float) or value is None:
         return f"`{value!r}`"
+    if isinstance(value, list) or type(value) is tuple:
+        return f"a `{'list' if isinstance(value, list) else 'tuple'}` of {len(value)}"
     return f"a `{type(value).__name__}`"
 
 
