@@ -65,7 +65,7 @@ def in_runs(definition: Site, record: Callable[[Callable[[Callable[[], Any]], An
         except RecursionError as error:
             problem: Exception = CompileError("the kernel nests too deeply, or is recursive; a device has no stack")
             raise problem.with_traceback(users_part(error.__traceback__)) from None
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             if not trace.must_repeat:
                 raise error.with_traceback(users_part(error.__traceback__) or error.__traceback__)
         else:
