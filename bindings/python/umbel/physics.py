@@ -5,11 +5,12 @@ Each object comes in `Float`, the default, and in `Double`. A buffer that it onl
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from . import Buffer, Device, FixedArray, _native, enum, struct
+from . import Buffer, CancelledError, Device, DeviceKind, FixedArray, _native, enum, struct
 from ._language.names import Float, Float3, Float3x3, UInt
 from ._language.types import from_bytes
 from ._library import InEitherPrecision, OnStream, Precision, read, written
@@ -103,7 +104,18 @@ class Fluid(OnStream):
             written("velocities", velocities, self._types.vector),
             read("masses", masses, self._types.scalar, self.device),
         ]
-        self._raw.advance(buffers, duration)
+        try:
+            self._raw.advance(buffers, duration)
+        except KeyboardInterrupt:
+            self._forget_cancellation()
+            raise
+
+    def _forget_cancellation(self) -> None:
+        """Steps were queued while the stream was being cancelled, and its next wait would say so."""
+        if self.device.info().kind in (DeviceKind.Cpu, DeviceKind.Interpreter):
+            self._raw.densities()  # This takes its turn after the thread that queues them.
+            with contextlib.suppress(CancelledError):
+                self._stream.wait()
 
     def densities(self) -> Buffer[Any]:
         """Each particle's density at the start of the last step. The buffer is as long as the capacity."""

@@ -44,7 +44,7 @@ def reduce(original: Any, protocol: SupportsIndex, make: Callable[..., Any], *op
     """What `__reduce_ex__` gives for a kernel or callable that is `make(function, *options)`."""
     # Older protocols store a dotted name as an attribute of its owner, which is what is being stored.
     if int(protocol) < 4:
-        return original.__qualname__
+        return str(original.__qualname__)
     return _revive, (original._portable, original.__wrapped__.__code__.co_filename, make, *options)
 
 
