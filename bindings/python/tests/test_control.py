@@ -529,6 +529,17 @@ def more_of_math_and_numpy(n):
     return math.hypot(n, 1, 2) + np.square(n) + np.clip(n, 2, None) + math.copysign(1, -2.0 * n % 2.0)
 
 
+@case
+def a_later_type_does_not_reach_back(n):
+    x = z = 0
+    if n > 2:
+        x = z = 1
+    before = x - 1 + [5, 6][z]
+    if n > 4:
+        x, z = unsigned(n), 0.5
+    return before * 0.25 + x + z
+
+
 @pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
 def test_agrees_with_python(device, function):
     @um.kernel

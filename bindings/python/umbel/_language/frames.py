@@ -12,6 +12,8 @@ from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
 from .._errors import CompileError
+from .literals import is_weak
+from .numbers import Scalar
 from .places import Place, loaded, outdate
 from .slots import Slot, is_liftable, slot_here
 from .tracing import Hints, Scope, current
@@ -60,15 +62,21 @@ def _sample(key: Key, value: Any) -> Any:
     return value.like() if isinstance(value, Place) else value
 
 
+def _slot_for(key: Key, samples: list[Any]) -> Slot:
+    """A row of branches that leave only literals of one kind in a name shares a slot, or each branch would take a run
+    to learn its type from the next."""
+    kinds = {(float if it._is_float else int) if isinstance(it, Scalar) and is_weak(it) else type(it) for it in samples}
+    earlier = (slot for it in samples if isinstance(it, Scalar) for slot in it._origins if slot.key == key)
+    return next(earlier, Slot(key=key)) if kinds in ({int}, {float}) else Slot(key=key)
+
+
 def _request(hints: Hints, key: Key, values: list[Any], *, keeps_old: bool = True) -> Slot:
     """Asks for a name to be a variable in a branch or loop, from the next run on."""
     trace = current()
     if key in hints.variables and not trace.must_repeat:
         raise CompileError(f"`{key[1]}` cannot be a device variable here; give it a value of one type before this")
     samples = [_sample(key, value) for value in values]
-    # A row of branches that all leave literals in a name shares one slot, or each would take a run to learn its type.
-    earlier = (at for it in samples for at in getattr(it, "_origins", ()) if at.key == key and at.is_weak)
-    slot = hints.variables.get(key) or next(earlier, None) or Slot(key=key)
+    slot = hints.variables.get(key) or _slot_for(key, samples)
     for sample in samples:
         if not is_liftable(sample):
             raise TypeError(

@@ -57,7 +57,7 @@ class Range:
         return reversed(numbers) if self.is_reversed else iter(numbers)
 
     def __contains__(self, item: object) -> bool:
-        return item in iter(self)
+        return item in list(self)
 
     def host_length(self) -> int | None:
         """The number of rounds, if the host knows it."""
