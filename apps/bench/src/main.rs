@@ -1,10 +1,13 @@
 //! `umbel-bench WORKLOAD DIR` times one workload on the device that `UMBEL_DEVICE` names, by default `cpu`. It uses
 //! only what the `umbel` crate gives every user. Start reading at [`job::Job`], then any of [`workloads`].
 
+mod against_ispc;
 #[cfg(feature = "wgpu")]
 mod against_wgsl;
 mod bindless;
+mod compiling;
 mod cooperation;
+mod idle;
 mod job;
 mod libraries;
 mod long_loop;
@@ -30,6 +33,16 @@ struct Arguments {
     #[cfg(feature = "wgpu")]
     #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
     against_wgsl: Option<u32>,
+    /// In place of a workload, compare six everyday kernels on `cpu` with ISPC. It needs `cc`, and `ispc` on the PATH or
+    /// named by ISPC.
+    #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
+    against_ispc: Option<u32>,
+    /// In place of a workload, time the compiler: cached, in parallel, and on kernels of up to 100,000 operations.
+    #[arg(long, value_name = "ROUNDS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..))]
+    compiling: Option<u32>,
+    /// In place of a workload, measure the processor time that an idle device takes.
+    #[arg(long, value_name = "SECONDS", exclusive = true)]
+    idle: Option<u64>,
     /// In place of a workload, compare a sort of this many random u32 keys with rayon's `par_sort_unstable`.
     #[arg(long, value_name = "KEYS", exclusive = true)]
     sort: Option<usize>,
@@ -57,6 +70,18 @@ fn main() -> anyhow::Result<ExitCode> {
     #[cfg(feature = "wgpu")]
     if let Some(rounds) = arguments.against_wgsl {
         against_wgsl::run(&umbel::Device::new(device.as_deref().unwrap_or("vulkan"))?, rounds)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(rounds) = arguments.against_ispc {
+        against_ispc::run(env::var_os("ISPC").unwrap_or("ispc".into()).as_ref(), rounds)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(rounds) = arguments.compiling {
+        compiling::run(device.as_deref().unwrap_or("cpu"), rounds)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(seconds) = arguments.idle {
+        idle::run(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, seconds)?;
         return Ok(ExitCode::SUCCESS);
     }
     if let Some(keys) = arguments.sort {

@@ -1,7 +1,8 @@
 //! The way from traced IR to a loaded shader: verify, look in the cache, lower, compile, load.
 
-use std::{fs, panic::resume_unwind, path::Path, sync::Arc, thread};
+use std::{fs, num::NonZero, panic::resume_unwind, path::Path, sync::Arc, thread};
 
+use parking_lot::Mutex;
 use umbel_backend::{self as backend, ShaderSource};
 use umbel_ir::{Kernel, Site, Target};
 use umbel_lower::Lowered;
@@ -23,6 +24,22 @@ pub(crate) fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -
         let thread = builder.spawn_scoped(scope, work).map_err(|_| Error::OutOfMemory { bytes: STACK_SIZE as u64 })?;
         thread.join().unwrap_or_else(|panic| resume_unwind(panic))
     })
+}
+
+/// Runs `work` on each item, with up to one thread for each core. An error is that of the first item to have one.
+pub(crate) fn in_parallel<I: Send, T: Send>(items: Vec<I>, work: impl Fn(I) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let threads = items.len().min(thread::available_parallelism().map_or(1, NonZero::get));
+    let mut results: Vec<_> = items.iter().map(|_| None).collect();
+    let queue = Mutex::new(items.into_iter().zip(&mut results));
+    let next = || queue.lock().next();
+    let serve = || std::iter::from_fn(next).for_each(|(item, result)| *result = Some(work(item)));
+    thread::scope(|scope| {
+        // A thread that cannot start leaves its share to the others.
+        (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, serve)));
+        serve();
+    });
+    drop(queue);
+    results.into_iter().flatten().collect()
 }
 
 fn position(kernel: &Kernel, site: Site) -> Option<Box<crate::Position>> {

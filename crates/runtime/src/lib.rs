@@ -41,5 +41,6 @@ pub use typed::{
     Replaceable, Shader, Signature, Tape, Variable, WrappedVec, check_gradient,
 };
 pub use typed::{BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
+pub use typed::Kernels;
 pub use umbel_backend::{DeviceInfo, DeviceKind, Limits};
 pub use umbel_ir::{Format, Position};

@@ -65,7 +65,7 @@ pub use umbel_runtime::{
     Optimiser, Parameter, Position, Printed, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape,
     Variable, check_gradient, raw,
 };
-pub use umbel_runtime::{NativeResource, SavedCallable, SavedKernel, Signature, Variant, WrappedVec};
+pub use umbel_runtime::{Kernels, NativeResource, SavedCallable, SavedKernel, Signature, Variant, WrappedVec};
 #[cfg(feature = "sparse")]
 pub use umbel_sparse as sparse;
 #[cfg(feature = "swapchain")]

@@ -82,10 +82,12 @@ impl Untyped {
     /// Compiles it.
     pub fn new(device: &Device, ty: &ItemType, keep: Keep<'_>) -> Result<Self> {
         let shape = Shape::of(device.info(), ty.layout().size());
+        let kernels = [count_tiles(ty, keep, shape)?, move_tiles(ty, keep, shape)?];
+        let [count_tiles, move_tiles] = Pass::all(device, kernels)?;
         Ok(Self {
             shape,
-            count_tiles: Pass::new(device, count_tiles(ty, keep, shape)?)?,
-            move_tiles: Pass::new(device, move_tiles(ty, keep, shape)?)?,
+            count_tiles,
+            move_tiles,
             counts: raw::Buffer::new(device, u32::layout(), MOST_TILES as usize)?,
             count: device.buffer(1)?,
         })

@@ -30,8 +30,17 @@ pub(crate) struct Pass {
 
 impl Pass {
     pub fn new(device: &Device, recording: Recording) -> Result<Self> {
-        let captured = recording.captured.into_iter().filter(|captured| !captured.is::<Placeholder>()).collect();
-        Ok(Self { shader: raw::Shader::new(device, recording.kernel)?, captured })
+        Self::all(device, [recording]).map(|[pass]| pass)
+    }
+
+    /// Compiles them in parallel.
+    pub fn all<const N: usize>(device: &Device, recordings: [Recording; N]) -> Result<[Self; N]> {
+        let (kernels, captured): (_, Vec<_>) = recordings.into_iter().map(|all| (all.kernel, all.captured)).unzip();
+        let shaders = raw::Shader::new_all(device, kernels)?;
+        Ok(std::array::from_fn(|index| Self {
+            shader: shaders[index].clone(),
+            captured: captured[index].iter().filter(|captured| !captured.is::<Placeholder>()).cloned().collect(),
+        }))
     }
 
     /// The kernel's parameters are these `u32`s, and then these buffers.

@@ -100,8 +100,8 @@ pub fn run(job: &Job) -> anyhow::Result<()> {
     let (nodes, velocity) = (device.array([grid, grid])?, device.array([grid, grid])?);
     job.time_with_reset(
         || particles.copy_from(&start),
-        || Ok((device.compile(scatter)?, device.compile(update)?, device.compile(gather)?)),
-        |(scatter, update, gather)| {
+        || device.compile_all((scatter, gather, update)),
+        |(scatter, gather, update)| {
             (0..steps).try_for_each(|_| {
                 nodes.fill(Node::default())?;
                 scatter.dispatch(n, &particles, &nodes, grid as f32)?;

@@ -35,6 +35,11 @@ impl Shader {
         Self::expecting(device, kernel, &[])
     }
 
+    /// As [`new`](Self::new) for each kernel, on as many cores as there are.
+    pub fn new_all(device: &Device, kernels: Vec<Kernel>) -> Result<Vec<Self>> {
+        compile::in_parallel(kernels, |kernel| Self::new(device, kernel))
+    }
+
     /// As [`new`](Self::new), for a kernel whose last arguments are already known.
     pub(crate) fn expecting(device: &Device, kernel: Kernel, last: &[Argument<'_>]) -> Result<Self> {
         compile::on_large_stack(|| {

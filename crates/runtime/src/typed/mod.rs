@@ -19,6 +19,7 @@ mod signature;
 mod size;
 mod soa;
 mod tape;
+mod together;
 mod transfer;
 
 pub use array::Array;
@@ -36,3 +37,4 @@ pub use signature::{Signature, check_signature};
 pub use size::DispatchSize;
 pub use soa::SoaBuffer;
 pub use tape::{Differentiable, Elements, Gradients, Recordable, Tape, Variable, check_gradient};
+pub use together::Kernels;

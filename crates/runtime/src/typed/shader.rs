@@ -54,11 +54,7 @@ impl Device {
     /// memory, and an image's format. This compiles for the likeliest, unless the kernel takes an image. Any other is
     /// compiled by the first dispatch that needs it.
     pub fn compile<S>(&self, kernel: impl FnOnce() -> Traced<S>) -> Result<Shader<S>> {
-        let recording = trace(kernel)?;
-        let captured: Arc<[Capture]> = recording.captured.into();
-        let last = captured.iter().map(captured_argument).collect::<Result<Vec<_>>>()?;
-        let raw = raw::Shader::expecting(self, recording.kernel, &last)?;
-        Ok(Shader { raw, captured, signature: PhantomData })
+        Shader::of_recording(self, trace(kernel)?)
     }
 }
 
@@ -83,6 +79,19 @@ impl<S> Shader<S> {
     /// `S` must be the kernel's signature.
     pub(super) fn over(raw: raw::Shader) -> Self {
         Self { raw, captured: Arc::new([]), signature: PhantomData }
+    }
+
+    /// `S` must be the kernel's signature before the shader is dispatched.
+    pub(super) fn of_recording(device: &Device, recording: Recording) -> Result<Self> {
+        let captured: Arc<[Capture]> = recording.captured.into();
+        let last = captured.iter().map(captured_argument).collect::<Result<Vec<_>>>()?;
+        let raw = raw::Shader::expecting(device, recording.kernel, &last)?;
+        Ok(Self { raw, captured, signature: PhantomData })
+    }
+
+    /// `T` must be the kernel's signature.
+    pub(super) fn retyped<T>(&self) -> Shader<T> {
+        Shader { raw: self.raw.clone(), captured: self.captured.clone(), signature: PhantomData }
     }
 
     /// The device that it runs on.
@@ -131,7 +140,7 @@ impl<S> Shader<S> {
 
 impl<S> Clone for Shader<S> {
     fn clone(&self) -> Self {
-        Self { raw: self.raw.clone(), captured: self.captured.clone(), signature: PhantomData }
+        self.retyped()
     }
 }
 

@@ -70,10 +70,11 @@ impl Untyped {
     /// Compiles it.
     pub fn new(device: &Device, monoid: &Monoid) -> Result<Self> {
         let shape = Shape::of(device.info(), monoid.ty.layout().size());
+        let [scan_tiles, total_tiles] = Pass::all(device, [scan_tiles(monoid, shape)?, total_tiles(monoid, shape)?])?;
         Ok(Self {
             shape,
-            total_tiles: Pass::new(device, total_tiles(monoid, shape)?)?,
-            scan_tiles: Pass::new(device, scan_tiles(monoid, shape)?)?,
+            total_tiles,
+            scan_tiles,
             totals: raw::Buffer::new(device, monoid.ty.layout(), MOST_TILES as usize)?,
             single_pass: SinglePass::new(device, monoid, shape)?,
         })

@@ -120,14 +120,15 @@ impl Untyped {
             (blocks::THREADS, capacity, blocks::count(types)?, blocks::scatter(types, capacity)?, None)
         };
         let empty = |ty: &ItemType| raw::Buffer::new(device, ty.layout(), 0);
+        let [count, scatter] = Pass::all(device, [count, scatter])?;
         Ok(Self {
             stream: device.default_stream().clone(),
             bits: 8 * types.key.layout().size(),
             block,
             capacity,
-            count: Pass::new(device, count)?,
+            count,
             scan: scan::Untyped::new(device, &Operator::<u32>::sum().0)?,
-            scatter: Pass::new(device, scatter)?,
+            scatter,
             finish,
             counts: empty(&type_of::<u32>())?,
             places: empty(&type_of::<u32>())?,

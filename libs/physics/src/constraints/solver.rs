@@ -207,14 +207,16 @@ fn at_least<T: Value>(scratch: &mut Buffer<T>, len: usize) -> Result<Buffer<T>> 
 impl<T: Precision> Solver<T> {
     /// Compiles it.
     pub fn new(device: &Device) -> Result<Self> {
+        let kernels = (inspect_constraints::<T>, prepare_blocks::<T>, sweep_colours::<T>, measure_residual::<T>);
+        let (inspect, prepare, sweep, measure) = device.compile_all(kernels)?;
         Ok(Self {
             iterations: 50,
             tolerance: 0.0,
             stream: device.default_stream().clone(),
-            inspect: device.compile(inspect_constraints::<T>)?,
-            prepare: device.compile(prepare_blocks::<T>)?,
-            sweep: device.compile(sweep_colours::<T>)?,
-            measure: device.compile(measure_residual::<T>)?,
+            inspect,
+            prepare,
+            sweep,
+            measure,
             complaints: Complaints::new(device, COMPLAINTS)?,
             links: device.buffer(0)?,
             coloured_links: Vec::new(),

@@ -287,15 +287,17 @@ impl<T: Precision> Fluid<T> {
                 velocities[index] = select(free.cmplt(room.low) | free.cmpgt(room.high), Vector3::<T>::ZERO, velocity);
             }
         );
+        let (move_on, weigh, inspect, confine, sort_motions) =
+            device.compile_all((move_on, weigh, inspect_fluid::<T>, confine::<T>, sort_motions::<T>))?;
         Ok(Self {
             stream: device.default_stream().clone(),
             constants,
             time_step: settings.time_step(),
-            inspect: device.compile(inspect_fluid::<T>)?,
-            confine: device.compile(confine::<T>)?,
-            sort_motions: device.compile(sort_motions::<T>)?,
-            weigh: device.compile(weigh)?,
-            move_on: device.compile(move_on)?,
+            inspect,
+            confine,
+            sort_motions,
+            weigh,
+            move_on,
             motions: device.buffer(capacity)?,
             states: device.buffer(capacity)?,
             densities: device.buffer(capacity)?,
