@@ -66,6 +66,10 @@ pub fn lower(traced: &Kernel, target: &Target) -> Result<Lowered, Error> {
     }
     passes::hoist_invariants(kernel);
     tidy(kernel, Stage::Early);
+    if kernel.options.fast_math {
+        passes::reassociate(&mut kernel.main, target.fuses_mul_add);
+        passes::remove_dead_code(&mut kernel.main);
+    }
     if !traced.observes_blocks() {
         lowered.axes = passes::orient(kernel);
     }

@@ -34,6 +34,7 @@ pub use saved::{SavedCallable, SavedKernel, Variant};
 pub use stream::{Completion, Event, Stream};
 #[cfg(feature = "image-files")]
 pub use typed::ImageFile;
+pub use typed::Kernels;
 #[doc(hidden)]
 pub use typed::{Arguments, Bind};
 pub use typed::{
@@ -41,6 +42,5 @@ pub use typed::{
     Replaceable, Shader, Signature, Tape, Variable, WrappedVec, check_gradient,
 };
 pub use typed::{BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
-pub use typed::Kernels;
 pub use umbel_backend::{DeviceInfo, DeviceKind, Limits};
 pub use umbel_ir::{Format, Position};

@@ -11,7 +11,7 @@ const ALPHA: u32 = 3;
 /// Replaces reads and writes of packed images with loads and stores of their channels. Those of native ones get a
 /// coordinate for each axis. The checks must be in.
 pub fn pack_images(kernel: &mut Kernel) {
-    let Kernel { params, tables, main, .. } = kernel;
+    let Kernel { params, tables, main, options, .. } = kernel;
     let packed = |param: ParamId| match &params[param.index()].kind {
         kind @ ParamKind::Image { format: Some(format), native: false, .. } => Some((kind, *format)),
         _ => None,
@@ -38,7 +38,8 @@ pub fn pack_images(kernel: &mut Kernel) {
 
         // A pixel's loads or stores stay together, for a back end to make one access of them.
         if let InstKind::ImageWrite { texel, .. } = &inst.kind {
-            let stored: Vec<_> = channels.map(|at| encode(out, format, at, texel[at as usize])).collect();
+            let stored: Vec<_> =
+                channels.map(|at| encode(out, format, at, texel[at as usize], options.fast_math)).collect();
             stored.into_iter().zip(0..).for_each(|(value, at)| out.store(place(at), value));
         } else {
             let stored: Vec<_> = channels.map(|at| out.load(place(at), format.stored())).collect();
@@ -95,7 +96,7 @@ fn decode(builder: &mut Builder<'_>, format: Format, channel: u32, stored: Value
     }
 }
 
-fn encode(builder: &mut Builder<'_>, format: Format, channel: u32, mut value: Value) -> Value {
+fn encode(builder: &mut Builder<'_>, format: Format, channel: u32, mut value: Value, may_fuse: bool) -> Value {
     if format.encoding() == Encoding::Plain {
         if format.stored().is_integer() && format.stored() != format.texel() {
             let (least, greatest) = format.stored().range();
@@ -112,7 +113,7 @@ fn encode(builder: &mut Builder<'_>, format: Format, channel: u32, mut value: Va
     let level = builder.op(Op::Mul, [value, greatest_level(format)]);
     // Adding 2^23 leaves the integer in the low bits, for less than a saturating cast costs. Rounding first keeps the
     // sum from being fused with the product.
-    let level = builder.op(Op::RoundEven, [level]);
+    let level = if may_fuse { level } else { builder.op(Op::RoundEven, [level]) };
     let level = builder.op(Op::Add, [level, 8_388_608f32.into()]);
     let level = builder.bitcast(level, Scalar::U32);
     builder.cast(level, format.stored())

@@ -1,7 +1,7 @@
 //! For `fast_math`: regroups products and sums, so that less is done in each thread and each round, and less in a row.
 
-use super::{cost::cost, rewrite};
-use crate::{Function, Id, InstKind, Op, Region, Rewriter, Root, Scalar, Value, Values};
+use super::{Rewriter, cost::cost, rewrite};
+use crate::{Function, Id, InstKind, Op, Region, Root, Scalar, Value, Values};
 
 /// The most products that become one chain of fused operations.
 const LONGEST_CHAIN: usize = 4;
@@ -108,7 +108,8 @@ impl Notes {
             Note { definition: Some((Op::Mul, factors)), rate: own, .. } if own == rate => Some(factors),
             _ => None,
         };
-        if self.of(term).is_carried || self.of(term).depth >= self.of(products).depth || factors(term).is_some() {
+        let ready = |value| (self.of(value).rate.loops, self.of(value).depth);
+        if self.of(term).is_carried || ready(term) >= ready(products) || factors(term).is_some() {
             return None;
         }
         // Last first, and each with whether it is subtracted.

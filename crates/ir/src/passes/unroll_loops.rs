@@ -6,7 +6,7 @@ use super::{copy::Renamer, cost::cost, rewrite::take_body};
 use crate::{Builder, Constant, Exit, Function, Inst, InstKind, Region, Root, Value, Values};
 
 /// The most rounds, and the greatest cost of them all, for any loop.
-const PLAIN: Budget = Budget { rounds: 8, cost: 256 };
+const PLAIN: Budget = Budget { rounds: 16, cost: 384 };
 /// The same for a loop that indexes a local, which may then be promoted.
 const INDEXING: Budget = Budget { rounds: 32, cost: 2048 };
 /// What one run of the pass may add to a function in all.

@@ -1,6 +1,6 @@
 //! Identities, value numbering, reuse of loads, and checks that are proved.
 
-use crate::{count, keeps, lowers};
+use crate::{count, keeps, lowers, rewrites};
 
 /// `code` and `expected` compute `%r` from `%x`.
 #[track_caller]
@@ -40,6 +40,34 @@ fn fast_math_reassociates_constants_and_avoids_division() {
     float("fast_math", "%r = pow %x, 2.5", "%s = sqrt %x  %q = mul %x, %x  %r = mul %s, %q");
     let code = "%i = dispatch_id.x  %a = load $floats[%i]  %x = load $x  %b = div %a, %x  store $floats[%i], %b";
     assert_eq!((count("mul", code), count("mul", &format!("fast_math | {code}"))), (0, 1));
+}
+
+#[test]
+fn fast_math_multiplies_the_steadiest_factors_first() {
+    let head = "%x = load $x  %y = load $y  %i = dispatch_id.x  %a = load $floats[%i]";
+    let code = format!("{head}  %b = mul %x, %a  %r = mul %y, %b  store $floats[%i], %r");
+    keeps(&format!("unchecked | {code}"));
+    let regrouped = format!("{head}  %b = mul %x, %y  %r = mul %a, %b  store $floats[%i], %r");
+    lowers(&format!("unchecked fast_math | {code}"), &regrouped);
+}
+
+#[test]
+fn a_sum_of_products_starts_from_its_other_term_unless_a_loop_carries_that() {
+    let pass = |kernel: &mut umbel_ir::Kernel| {
+        umbel_ir::passes::reassociate(&mut kernel.main, true);
+        umbel_ir::passes::remove_dead_code(&mut kernel.main);
+    };
+    let (head, sum) = ("%x = load $x  %y = load $y", "%p = mul %x, %x  %q = mul %y, %y  %s = sub %p, %q");
+    rewrites(
+        pass,
+        &format!("{head}  {sum}  %r = add %s, 2.0  store $floats[0], %r"),
+        &format!("{head}  %s = mul_add %x, %x, 2.0  %m = neg %y  %r = mul_add %m, %y, %s  store $floats[0], %r"),
+    );
+    let total = format!(
+        "%r = for %i in 0..99 (%t = 0.0) {{ %x: f32 = cast %i  %y = add %x, %t  {sum}  %u = add %s, %t  continue %u }}"
+    );
+    let code = format!("{total}  store $floats[0], %r");
+    rewrites(pass, &code, &code);
 }
 
 #[test]
