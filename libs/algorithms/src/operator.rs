@@ -1,6 +1,6 @@
 //! How a reduction or a scan combines elements, in one thread and across a warp.
 
-use std::{any::TypeId, marker::PhantomData, ops::Add, rc::Rc};
+use std::{marker::PhantomData, ops::Add, rc::Rc};
 
 use umbel_lang::{bytes, prelude::*};
 
@@ -37,14 +37,7 @@ impl<T: Value> Operator<T> {
     where
         Expr<T>: Add<Output = Expr<T>>,
     {
-        fn native<T: 'static, N: Number>() -> Option<fn(&Item) -> Item> {
-            let lower_lanes: fn(&Item) -> Item = |item| Item::new(warp_prefix_sum(item.typed::<Scalar<N>>()));
-            (TypeId::of::<T>() == TypeId::of::<N>()).then_some(lower_lanes)
-        }
-        let mut sum = Self::new(bytes::zeroed(), |a, b| a + b).commutative();
-        // Floats keep to the shuffles, whose order of rounding is the same on every device.
-        sum.0.lower_lanes = native::<T, u32>().or(native::<T, i32>());
-        sum
+        Self::new(bytes::zeroed(), |a, b| a + b).commutative()
     }
 }
 
@@ -87,14 +80,12 @@ pub struct Monoid {
     pub(crate) identity: Item,
     combine: Combine,
     pub(crate) commutes: bool,
-    /// The device's own combination of the lower lanes' items, if it has one.
-    lower_lanes: Option<fn(&Item) -> Item>,
 }
 
 impl Monoid {
     /// `combine` gets the earlier item first.
     pub fn new(ty: ItemType, identity: Item, combine: impl Fn(&Item, &Item) -> Item + 'static, commutes: bool) -> Self {
-        Self { ty, identity, combine: Rc::new(combine), commutes, lower_lanes: None }
+        Self { ty, identity, combine: Rc::new(combine), commutes }
     }
 
     pub(crate) fn combine(&self, earlier: &Item, later: &Item) -> Item {
@@ -114,26 +105,10 @@ impl Monoid {
         self.ty.shuffle(item, warp_size() - 1u32)
     }
 
-    /// Combines each lane's item with those of the lower lanes.
-    pub(crate) fn scan_warp(&self, item: &Item) -> Item {
-        self.lower_lanes.map_or_else(|| self.scan_by_shuffles(item), |lower| self.combine(&lower(item), item))
-    }
-
-    /// For each lane, the combination of the lower lanes' items, and that with its own.
-    pub(crate) fn scan_warp_both_ways(&self, item: &Item) -> [Item; 2] {
-        let Some(lower_lanes) = self.lower_lanes else {
-            let within = self.scan_by_shuffles(item);
-            return [self.shift_up(&within), within];
-        };
-        let below = lower_lanes(item);
-        let within = self.combine(&below, item);
-        [below, within]
-    }
-
-    /// Each round joins pairs of runs, so most shuffles stay
+    /// Combines each lane's item with those of the lower lanes. Each round joins pairs of runs, so most shuffles stay
     /// within 16 bytes, where a CPU's are cheap.
     #[callable]
-    fn scan_by_shuffles(&self, item: &Item) -> Item {
+    pub(crate) fn scan_warp(&self, item: &Item) -> Item {
         let prefix = Variable::new(&self.ty, item);
         for run in [1u32, 2, 4, 8, 16, 32] {
             if warp_size() > run {

@@ -33,8 +33,8 @@ impl Running<'_> {
         let monoid = self.monoid;
         let items: Vec<Item> = load_all(monoid, self.input, &spots, UInt::ZERO);
         for (spot, item) in spots.into_iter().zip(items) {
-            let (earlier, [below, within]) = (self.carry.get(), monoid.scan_warp_both_ways(&item));
-            let own = monoid.ty.select(self.inclusive, &within, &below);
+            let (earlier, within) = (self.carry.get(), monoid.scan_warp(&item));
+            let own = monoid.ty.select(self.inclusive, &within, &monoid.shift_up(&within));
             if spot.inside {
                 self.output.set(spot.index, &monoid.combine(&earlier, &own));
             }
