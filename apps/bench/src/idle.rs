@@ -11,7 +11,11 @@ use crate::workloads::saxpy::saxpy;
 /// The milliseconds that this process's threads have run.
 fn processor_time() -> Result<u64> {
     let (mut system, own) = (System::new(), sysinfo::get_current_pid().map_err(|why| anyhow!(why))?);
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing().with_cpu());
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[own]),
+        false,
+        ProcessRefreshKind::nothing().with_cpu(),
+    );
     Ok(system.process(own).context("the system does not list this process")?.accumulated_cpu_time())
 }
 

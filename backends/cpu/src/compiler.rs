@@ -5,8 +5,10 @@ use umbel_ir::{Kernel, Target};
 
 use crate::{
     device::{compile, target},
+    emit,
     isa::Isa,
-    plan::Machine,
+    plan::{Machine, Plan},
+    report,
 };
 
 pub(crate) struct CpuCompiler {
@@ -56,7 +58,11 @@ impl Compiler for CpuCompiler {
         Ok(compile(kernel, self.machine, self.machine.isa, false)?.code)
     }
 
-    fn stages(&self, kernel: &Kernel, _wanted: Option<&str>) -> Result<Vec<Stage>> {
+    fn stages(&self, kernel: &Kernel, wanted: Option<&str>) -> Result<Vec<Stage>> {
+        if wanted == Some("report") {
+            let plan = Plan::new(kernel, self.machine);
+            return Ok(vec![Stage::new("report", report::write(&plan, &emit::module(&plan).findings))]);
+        }
         Ok(compile(kernel, self.machine, self.machine.isa, true)?.into_stages())
     }
 }

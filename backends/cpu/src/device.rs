@@ -17,6 +17,7 @@ use crate::{
     link::link,
     llvm::{self, Output},
     plan::{Machine, Plan},
+    report,
     run::{CpuBuffer, CpuShader, CpuStream, Pool, Program, import_address, total_memory},
 };
 
@@ -98,7 +99,7 @@ impl CpuDevice {
 impl Machine {
     /// `lanes` is the option of that name.
     pub(crate) fn new(isa: Isa, lanes: Option<u32>) -> Self {
-        Self { isa, warp_size: lanes.unwrap_or(2 * isa.lanes()), fixed_lanes: lanes.is_some() }
+        Self { isa, warp_size: lanes.unwrap_or(2 * isa.lanes()), fixed_lanes: lanes.is_some(), part_weight: 1000 }
     }
 }
 
@@ -113,17 +114,21 @@ pub(crate) fn target(machine: Machine) -> Target {
 
 /// Compiles a lowered kernel. It need not be for this processor.
 pub(crate) fn compile(kernel: &Kernel, machine: Machine, isa: Isa, with_listings: bool) -> Result<Compiled> {
-    let (mut text, header) = emit::module(&Plan::new(kernel, machine));
-    // Tuning changes the choice and order of instructions, never which processors can run them.
-    let tuning = if isa.runs_here() { llvm::host_processor()? } else { "generic".into() };
-    text += &format!("attributes #1 = {{ \"tune-cpu\"=\"{tuning}\" }}\n");
+    let plan = &Plan::new(kernel, machine);
+    let emit::Module { mut texts, header, findings } = emit::module(plan);
+    // Tuning changes the choice and order of instructions, never which processors can run them. On narrower vectors it
+    // takes LLVM longer and gains nothing.
+    let tuning = if isa == Isa::Avx512 && isa.runs_here() { llvm::host_processor()? } else { "generic".into() };
+    texts.iter_mut().for_each(|text| *text += &format!("attributes #1 = {{ \"tune-cpu\"=\"{tuning}\" }}\n"));
     let mut listings = Vec::new();
     if with_listings {
-        let (assembly, optimised) = llvm::compile(&text, isa, Output::Assembly)?;
-        listings = vec![("ll", optimised), ("s", String::from_utf8_lossy(&assembly).into_owned())];
+        let (assembly, optimised): (Vec<_>, String) =
+            llvm::compile_all(&texts, isa, Output::Assembly)?.into_iter().unzip();
+        let assembly = String::from_utf8_lossy(&assembly.concat()).into_owned();
+        listings = vec![("report", report::write(plan, &findings)), ("ll", optimised), ("s", assembly)];
     }
-    let (object, _) = llvm::compile(&text, isa, Output::Object)?;
-    let code = link(&object).map_err(|error| Error::Internal(format!("the kernel could not be linked: {error}")))?;
+    let objects: Vec<_> = llvm::compile_all(&texts, isa, Output::Object)?.into_iter().map(|(code, _)| code).collect();
+    let code = link(&objects).map_err(|error| Error::Internal(format!("the kernel could not be linked: {error}")))?;
     if let Some((name, _)) = code.imports.iter().find(|(name, _)| import_address(name).is_none()) {
         return Err(Error::Internal(format!("the kernel calls `{name}`, which Umbel does not provide")));
     }
@@ -184,7 +189,7 @@ mod tests {
     #[test]
     fn random_programs_compile_for_every_instruction_set() {
         for (isa, seed) in Isa::ALL.into_iter().cycle().zip(0..120) {
-            let machine = Machine { isa, warp_size: 2 * isa.lanes(), fixed_lanes: false };
+            let machine = Machine { part_weight: if seed < 12 { 100 } else { 1000 }, ..Machine::new(isa, None) };
             let program = Program::generate(seed, &Features::default());
             let lowered = umbel_lower::lower(program.kernel(), &target(machine)).unwrap();
             compile(&lowered.kernel, machine, isa, false)
@@ -192,16 +197,28 @@ mod tests {
         }
     }
 
+    /// Parts of a few instructions put a cut in nearly every place where one can be.
+    #[test]
+    fn kernels_in_parts_agree_with_the_reference() {
+        let mut cpu = CpuDevice::new(&Config::default()).unwrap();
+        cpu.machine.part_weight = 60;
+        agrees_with_the_reference(cpu, 20);
+    }
+
     /// AVX-512 has masks and gathers of its own. LLVM can give them their meaning on any processor.
     #[test]
     fn code_shaped_for_avx512_agrees_with_the_reference() {
         let mut cpu = CpuDevice::new(&Config([("lanes".into(), "16".into())].into())).unwrap();
         cpu.machine.isa = Isa::Avx512;
+        agrees_with_the_reference(cpu, 60);
+    }
+
+    fn agrees_with_the_reference(cpu: CpuDevice, count: u64) {
         let config = umbel_runtime::Config::new().with("cache_dir", "off");
         let context = Context::empty().with_backend(Arc::new(umbel_reference::ReferenceBackend));
-        let reference = context.create_device("reference", &config.clone().with("warp_size", 16)).unwrap();
+        let reference = context.create_device("reference", &config.clone().with("warp_size", cpu.info.warp_size));
         let cpu = wrap_device(Arc::new(cpu), &config).unwrap();
-        let summary = random::run(&cpu, &reference, 0..60, 2, &mut |name, outcome| println!("{name}: {outcome:?}"));
-        assert_eq!(summary.passed, 60);
+        let mut report = |name: &str, outcome: &_| println!("{name}: {outcome:?}");
+        assert_eq!(random::run(&cpu, &reference.unwrap(), 0..count, 2, &mut report).passed, count);
     }
 }

@@ -13,11 +13,14 @@ mod counted;
 mod device;
 mod divergence;
 mod emit;
+mod induction;
 mod isa;
 mod link;
 mod llvm;
 mod plan;
+mod report;
 mod run;
+mod steering;
 
 pub use device::Cpu;
 pub use llvm::set_llvm_folder;

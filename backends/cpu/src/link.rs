@@ -1,4 +1,4 @@
-//! Links LLVM's object file into one block of bytes that runs at any page-aligned address.
+//! Links LLVM's object files into one block of bytes that runs at any page-aligned address.
 
 use object::{
     Architecture, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionIndex, SectionKind,
@@ -20,45 +20,55 @@ pub(crate) struct Linked {
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-pub(crate) fn link(object: &[u8]) -> Result<Linked> {
-    let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(object)?;
+type File<'a> = object::read::elf::ElfFile64<'a, object::LittleEndian>;
+/// Where each section of one file starts.
+type Starts = FxHashMap<SectionIndex, usize>;
+
+pub(crate) fn link(objects: &[Vec<u8>]) -> Result<Linked> {
     let mut linked = Linked { bytes: Vec::new(), entry: 0, imports: Vec::new() };
-    let mut starts: FxHashMap<SectionIndex, usize> = FxHashMap::default();
-    for section in file.sections() {
-        if matches!(section.kind(), SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::ReadOnlyString) {
-            starts.insert(section.index(), linked.append(section.data()?, section.align().max(1) as usize));
+    let (mut files, mut globals) = (Vec::new(), FxHashMap::default());
+    for object in objects {
+        let (file, mut starts) = (File::parse(object)?, Starts::default());
+        for section in file.sections() {
+            if matches!(section.kind(), SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::ReadOnlyString) {
+                starts.insert(section.index(), linked.append(section.data()?, section.align().max(1) as usize));
+            }
         }
+        for symbol in file.symbols().filter(ObjectSymbol::is_global) {
+            globals.extend(Some(symbol.name()?).zip(address(&symbol, &starts)));
+        }
+        files.push((file, starts));
     }
+    linked.entry = *globals.get(ENTRY).ok_or("there is no entry")?;
 
-    let mut symbols = FxHashMap::default();
-    for symbol in file.symbols() {
-        let address = match symbol.section_index().and_then(|section| starts.get(&section)) {
-            Some(start) => start + symbol.address() as usize,
-            None if symbol.is_undefined() => linked.import(symbol.name()?, file.architecture()),
-            None => continue,
-        };
-        symbols.insert(symbol.index(), address);
-    }
-    linked.entry =
-        *file.symbol_by_name(ENTRY).and_then(|entry| symbols.get(&entry.index())).ok_or("there is no entry")?;
-
-    for section in file.sections() {
-        let Some(start) = starts.get(&section.index()) else { continue };
-        for (offset, relocation) in section.relocations() {
-            let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
-                (relocation.target(), relocation.flags())
-            else {
-                return Err("a relocation names no symbol".into());
-            };
-            let target = *symbols.get(&symbol).ok_or("a relocation leaves the code")? as i64 + relocation.addend();
-            let at = start + offset as usize;
-            let word = u32::from_le_bytes(linked.bytes[at..at + 4].try_into()?);
-            let word = relocate(file.architecture(), r_type, word, at as i64, target)
-                .ok_or_else(|| format!("relocation type {r_type:?} is unknown"))?;
-            linked.bytes[at..at + 4].copy_from_slice(&word.to_le_bytes());
+    for (file, starts) in &files {
+        for section in file.sections() {
+            let Some(start) = starts.get(&section.index()) else { continue };
+            for (offset, relocation) in section.relocations() {
+                let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
+                    (relocation.target(), relocation.flags())
+                else {
+                    return Err("a relocation names no symbol".into());
+                };
+                let symbol = file.symbol_by_index(symbol)?;
+                let target = if symbol.is_undefined() {
+                    *globals.entry(symbol.name()?).or_insert_with_key(|name| linked.import(name, file.architecture()))
+                } else {
+                    address(&symbol, starts).ok_or("a relocation leaves the code")?
+                };
+                let at = start + offset as usize;
+                let word = u32::from_le_bytes(linked.bytes[at..at + 4].try_into()?);
+                let word = relocate(file.architecture(), r_type, word, at as i64, target as i64 + relocation.addend())
+                    .ok_or_else(|| format!("relocation type {r_type:?} is unknown, or does not reach"))?;
+                linked.bytes[at..at + 4].copy_from_slice(&word.to_le_bytes());
+            }
         }
     }
     Ok(linked)
+}
+
+fn address<'a>(symbol: &impl ObjectSymbol<'a>, starts: &Starts) -> Option<usize> {
+    Some(starts.get(&symbol.section_index()?)? + symbol.address() as usize)
 }
 
 impl Linked {
@@ -90,7 +100,8 @@ fn relocate(architecture: Architecture, kind: elf::RelocationType, word: u32, at
     Some(match (architecture, kind) {
         (Architecture::X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) => (target - at) as u32,
         (Architecture::Aarch64, elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26) => {
-            word | ((target - at) >> 2) as u32 & 0x03ff_ffff
+            let distance = Some(target - at).filter(|distance| distance.abs() < 1 << 27)?;
+            word | (distance >> 2) as u32 & 0x03ff_ffff
         }
         (Architecture::Aarch64, elf::R_AARCH64_ADR_PREL_PG_HI21) => {
             let pages = ((target >> 12) - (at >> 12)) as u32;

@@ -11,8 +11,13 @@ use crate::{
     abi::{Addend, Mapping, Usage},
     counted,
     divergence::{Divergence, Join},
+    induction,
     isa::Isa,
+    steering,
 };
+
+/// A kernel that is not worth this many parts stays whole.
+const FEWEST_PARTS: usize = 4;
 
 /// What code is generated for.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +27,8 @@ pub(crate) struct Machine {
     pub warp_size: u32,
     /// Whether every other kernel has that many too.
     pub fixed_lanes: bool,
+    /// The [weight] of each part of a large kernel.
+    pub part_weight: usize,
 }
 
 pub(crate) struct Plan<'k> {
@@ -36,14 +43,19 @@ pub(crate) struct Plan<'k> {
     pub brief: FxHashSet<Label>,
     /// Whether each variable is an operand anywhere.
     pub used: Vec<bool>,
+    /// Whether each variable [steers](steering).
+    pub steers: Vec<bool>,
     /// One for each parameter.
     pub usage: Vec<Usage>,
     pub cost: Option<u64>,
+    /// The [weight] of a part, if the kernel is cut into any.
+    pub part_weight: Option<usize>,
 }
 
 impl<'k> Plan<'k> {
     pub fn new(kernel: &'k Kernel, machine: Machine) -> Self {
         let mut main = kernel.main.clone();
+        induction::split(&mut main);
         let brief = counted::expand(&mut main);
         let mut used = vec![false; main.var_count as usize];
         main.body.for_each_operand(&mut |value| value.var().into_iter().for_each(|var| used[var.index()] = true));
@@ -63,7 +75,22 @@ impl<'k> Plan<'k> {
         let lanes = if free { choose_lanes(&main.body, &divergence, machine.isa) } else { warp_size };
         let usage = usage(kernel, &used);
         let cost = cost(&kernel.main.body);
-        Self { kernel, main, isa: machine.isa, lanes, mapping, divergence, brief, used, usage, cost }
+        let part_weight = Some(machine.part_weight).filter(|each| weight(&main.body) > FEWEST_PARTS * each);
+        let steers = steering::find(&main);
+        Self {
+            kernel,
+            main,
+            isa: machine.isa,
+            lanes,
+            mapping,
+            divergence,
+            brief,
+            used,
+            steers,
+            usage,
+            cost,
+            part_weight,
+        }
     }
 }
 
@@ -115,6 +142,22 @@ fn choose_lanes(body: &Region, divergence: &Divergence, isa: Isa) -> u32 {
         }
     });
     if size > 4000 || carried > isa.registers() { isa.lanes() } else { 2 * isa.lanes() }
+}
+
+/// How much work a region is for LLVM, in arithmetic operations.
+pub(crate) fn weight(region: &Region) -> usize {
+    let mut total = 0;
+    region.for_each_inst(&mut |inst| total += own_weight(&inst.kind));
+    total
+}
+
+/// The [weight] of an instruction, leaving out any regions.
+pub(crate) fn own_weight(kind: &InstKind) -> usize {
+    match kind {
+        InstKind::Op(..) | InstKind::Id(_) => 1,
+        InstKind::Load(Place { root: Root::Argument(_), .. }) => 1,
+        _ => 12,
+    }
 }
 
 fn cost(region: &Region) -> Option<u64> {

@@ -2,7 +2,8 @@
 
 use std::mem::offset_of;
 
-use umbel_ir::{Descriptor, LocalId, ParamId, Place, Root, Scalar};
+use smallvec::SmallVec;
+use umbel_ir::{Descriptor, LocalId, Op, ParamId, Place, Root, Scalar, Value, Var};
 
 use super::{
     Emitter,
@@ -29,7 +30,7 @@ pub(super) struct Address {
 pub(super) struct Term {
     index: Lanes,
     scale: u32,
-    bound: Reg,
+    pub bound: Reg,
 }
 
 /// If `holds`, lane `i` is at `first + i * step`, which is in range whether or not the lane is active.
@@ -53,9 +54,44 @@ pub(super) enum Spread {
     Same(Reg),
     /// On the stack at this address.
     Stacked(Reg, Elem),
+    /// The same for a short vector in each lane, every 16 bytes.
+    Rows(Reg, Ty),
 }
 
 impl Emitter<'_> {
+    /// The offset of a place from the start of `first`'s element, if it lies in that element, or within `reach` bytes
+    /// in one that follows it by a constant.
+    pub(super) fn offset_from(&self, first: &Place, place: &Place, reach: u32) -> Option<u32> {
+        if same_element(first, place) {
+            return Some(place.offset);
+        }
+        let Root::Resource(_) = first.root else { return None };
+        if reach == 0 || first.root != place.root || first.indices != place.indices {
+            return None;
+        }
+        let [(from, start), (to, end)] = [first, place].map(|place| self.as_sum(place.coords[0]));
+        let (_, size) = self.plan.kernel.terms(place).next()?;
+        let offset = end.wrapping_sub(start).checked_mul(size)?.checked_add(place.offset)?;
+        (from == to && offset < reach).then_some(offset)
+    }
+
+    /// An index as the sum of some variables, in order, and a constant.
+    fn as_sum(&self, index: Value) -> (SmallVec<[Var; 8]>, u32) {
+        const DEEPEST: u32 = 4;
+        let (mut vars, mut constant, mut pending) = (SmallVec::new(), 0u32, vec![(index, 0)]);
+        while let Some((value, depth)) = pending.pop() {
+            match (value, self.operation_of(value).filter(|_| depth < DEEPEST)) {
+                (Value::Const(term), _) => constant = constant.wrapping_add(term.bits() as u32),
+                (_, Some((Op::Add | Op::Cast, terms))) if matches!(terms[0].ty(), Scalar::U32 | Scalar::I32) => {
+                    pending.extend(terms.iter().map(|&term| (term, depth + 1)));
+                }
+                (Value::Var(var), _) => vars.push(var),
+            }
+        }
+        vars.sort_unstable();
+        (vars, constant)
+    }
+
     /// A field of a resource's [`Slot`].
     pub(super) fn slot_field(&mut self, param: ParamId, offset: usize, ty: Ty) -> Reg {
         let before = self.plan.kernel.params[..param.index()].iter().filter(|param| param.is_resource()).count();
@@ -159,12 +195,36 @@ impl Emitter<'_> {
         Spread::Stacked(address, value.ty.elem)
     }
 
+    /// Spreads up to four vectors of words, so that each lane fetches its own as one.
+    pub(super) fn spread_rows(&mut self, columns: &[Reg], used: &mut u32) -> Spread {
+        if let [only] = columns {
+            return self.spread(*only, used);
+        }
+        let (elem, register) = (columns[0].ty.elem, self.plan.isa.lanes().min(self.lanes));
+        let rows = self.stack(elem.times(4 * self.lanes), used);
+        for start in (0..self.lanes).step_by(register as usize) {
+            let square = self.square(columns, start..start + register);
+            for lane in 0..register {
+                let row = square[lane as usize % 4];
+                let row = self.w.shuffle(row, row, lane / 4 * 4..lane / 4 * 4 + 4);
+                let to = self.field(rows, 16 * (start + lane));
+                self.w.store(row, to);
+            }
+        }
+        Spread::Rows(rows, elem.times(columns.len() as u32))
+    }
+
     pub(super) fn pick(&mut self, spread: Spread, lane: Reg) -> Reg {
         match spread {
             Spread::Same(value) => value,
             Spread::Stacked(address, elem) => {
                 let at = self.w.index(address, lane, elem.size());
                 self.w.load(elem.times(1), at)
+            }
+            Spread::Rows(address, ty) => {
+                let at = self.w.index(address, lane, 16);
+                let row = self.w.load(ty.with_lanes(4), at);
+                self.w.shuffle(row, row, 0..ty.lanes)
             }
         }
     }

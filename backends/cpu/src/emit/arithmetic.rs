@@ -1,9 +1,10 @@
 //! The operations, on scalars and on vectors alike.
 
-use umbel_ir::{Constant, Op, Scalar};
+use umbel_ir::{Constant, Op, Scalar, Value};
 
 use super::{
     Emitter,
+    lanes::Lanes,
     reg::{Elem, Reg},
 };
 use crate::isa::Isa;
@@ -20,6 +21,41 @@ impl Emitter<'_> {
             _ if ty.is_float() => self.on_floats(op, operands, ty),
             _ => self.on_integers(op, a, b, ty),
         }
+    }
+
+    /// Whether the instruction set has no vector form of an operation, so that LLVM does it for each lane.
+    pub(super) fn is_scalarised(&self, op: Op, operands: &[Value], result: Scalar) -> bool {
+        let (ty, isa) = (operands[operands.len() - 1].ty(), self.plan.isa);
+        let is_long = |ty: Scalar| ty.is_integer() && ty.size() == 8;
+        let converts = |from: Scalar, to: Scalar| op == Op::Cast && from.is_float() && is_long(to);
+        match op {
+            Op::Div | Op::Rem if ty.is_integer() => is_long(ty),
+            Op::Mul if is_long(ty) => isa == Isa::Neon,
+            _ if converts(ty, result) || converts(result, ty) => matches!(isa, Isa::Sse2 | Isa::Avx2),
+            Op::Select | Op::Bitcast | Op::Neg | Op::Abs | Op::CopySign => false,
+            Op::MulAdd | Op::Floor | Op::Ceil | Op::Trunc | Op::RoundEven => isa == Isa::Sse2,
+            _ => isa == Isa::Sse2 && (ty == Scalar::F16 || result == Scalar::F16),
+        }
+    }
+
+    /// A byte over a constant, as when a pixel is read: two products, if they give the same for all 256.
+    pub(super) fn divide_level(&mut self, op: Op, operands: &[Value]) -> Option<Reg> {
+        let (Op::Div, &[level, Value::Const(divisor)]) = (op, operands) else { return None };
+        let (Op::Cast, &[byte]) = self.operation_of(level)? else { return None };
+        let Lanes::Vector(level) = self.value(level) else { return None };
+        if (byte.ty(), divisor.ty()) != (Scalar::U8, Scalar::F32) || self.plan.isa == Isa::Sse2 {
+            return None;
+        }
+        let (divisor, reciprocal) = (divisor.float() as f32, 1.0 / divisor.float());
+        // Both parts have the sign of the quotient, so that a zero has too.
+        let high = f32::from_bits((reciprocal as f32).to_bits().saturating_sub(1));
+        let low = (reciprocal - f64::from(high)) as f32;
+        let agrees = |level: f32| level.mul_add(high, level * low).to_bits() == (level / divisor).to_bits();
+        (0..=u8::MAX).map(f32::from).all(agrees).then(|| {
+            let [high, low] = [high, low].map(|part| float(Scalar::F32, part.into(), level));
+            let rest = self.w.binary("fmul", level, low);
+            self.w.intrinsic("fma", "", &[level, high, rest])
+        })
     }
 
     fn comparison(&mut self, op: Op, mut a: Reg, mut b: Reg, ty: Scalar) -> Reg {
@@ -172,6 +208,10 @@ impl Emitter<'_> {
         // On x86 LLVM would saturate one lane at a time.
         let (least, greatest) = to.range();
         let (low, high) = (float(from, least as f64, value), float(from, (greatest + 1) as f64, value));
+        if (from, to) == (Scalar::F32, Scalar::I32) && self.plan.isa != Isa::Avx512 && ty.lanes >= self.plan.isa.lanes()
+        {
+            return self.saturate_words(value, high);
+        }
         let raised = self.extreme(Op::Max, value, low, from);
         if to.size() < 4 {
             let clamped = self.extreme(Op::Min, raised, float(from, greatest as f64, value), from);
@@ -182,6 +222,24 @@ impl Emitter<'_> {
         let whole = self.w.convert(op, raised, ty.elem);
         let capped = self.choose_if("fcmp oge", [value, high], [Reg::int(ty, greatest as i64), whole]);
         if to.is_signed() { self.choose_if("fcmp uno", [value, value], [Reg::int(ty, 0), capped]) } else { capped }
+    }
+
+    /// The instruction gives the least `i32` for all that it cannot convert. Its bits are flipped for what is too high,
+    /// and cleared for NaN.
+    fn saturate_words(&mut self, value: Reg, high: Reg) -> Reg {
+        let register = self.plan.isa.lanes();
+        let name = if self.plan.isa == Isa::Avx2 { "llvm.x86.avx.cvtt.ps2dq.256" } else { "llvm.x86.sse2.cvttps2dq" };
+        let convert = |start| {
+            let (part, ty) = (self.w.shuffle(value, value, start..start + register), Elem::I32.times(register));
+            let call = self.w.call(&ty.to_string(), name, &[part]);
+            self.w.pure(ty, &[part], format_args!("call {call}"))
+        };
+        let parts: Vec<_> = (0..value.ty.lanes).step_by(register as usize).map(convert).collect();
+        let whole = self.w.concatenate(&parts);
+        let too_high = self.comparison(Op::Le, high, value, Scalar::F32);
+        let is_number = self.comparison(Op::Eq, value, value, Scalar::F32);
+        let capped = self.w.binary("xor", whole, too_high);
+        self.w.binary("and", capped, is_number)
     }
 }
 

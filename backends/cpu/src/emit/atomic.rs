@@ -6,36 +6,44 @@ use umbel_ir::{AtomicOp, Inst, InstKind, Op, Place, Root, Scalar, WarpOp};
 
 use super::{
     Emitter,
-    address::{Address, Spread},
+    address::Address,
     lanes::Lanes,
     reg::{Elem, Reg, Ty},
     writer::Odds,
 };
-use crate::abi::{Slot, Usage};
+use crate::{
+    abi::{Slot, Usage},
+    report::Cost,
+};
 
-/// One atomic, with its operands ready for a loop over the lanes.
+/// One atomic, with its operands.
 struct Update {
     op: AtomicOp,
     ty: Scalar,
     offset: u32,
-    whole: Reg,
-    value: Spread,
-    expected: Option<Spread>,
+    value: Reg,
+    expected: Option<Reg>,
     /// Where the old values go on the stack, if they are used.
     old: Option<Reg>,
 }
 
 impl Emitter<'_> {
-    /// Emits atomics on distinct fields of one element, of which `place` is the first.
-    pub(super) fn atomics(&mut self, place: &Place, atomics: &[&Inst]) {
-        let (address, _) = self.address(place, atomics[0].results[0].ty);
+    /// Emits atomics at distinct offsets from the element of `place`.
+    pub(super) fn atomics(&mut self, place: &Place, atomics: &[(u32, &Inst)]) {
+        let (address, _) = self.address(place, atomics[0].1.results[0].ty);
         let mut used = 0;
+        // Lanes that add to one counter can each work out what they would have seen.
         let combined = address.terms.is_empty()
-            && atomics.iter().all(|inst| {
-                matches!(inst.kind, InstKind::Atomic { op: AtomicOp::Apply(_), .. })
-                    && !self.plan.used[inst.results[0].index()]
+            && atomics.iter().all(|(_, inst)| match inst.kind {
+                InstKind::Atomic { op: AtomicOp::Apply(op), value, .. } => {
+                    !self.plan.used[inst.results[0].index()] || op == Op::Add && value.ty().is_integer()
+                }
+                _ => false,
             });
-        let updates: Vec<_> = atomics.iter().filter_map(|inst| self.prepare(inst, combined, &mut used)).collect();
+        if !combined {
+            self.note(Cost::Atomic(place.root));
+        }
+        let updates: Vec<_> = atomics.iter().filter_map(|&atomic| self.prepare(atomic, combined, &mut used)).collect();
 
         let apply = |this: &mut Self, private| this.update_all(&address, used, &updates, combined, private);
         match place.root {
@@ -56,35 +64,40 @@ impl Emitter<'_> {
             root => apply(self, matches!(root, Root::Shared(_))),
         }
 
-        for (inst, update) in atomics.iter().zip(&updates) {
-            if let Some(old) = update.old {
-                let vector = self.w.load(self.ty(update.ty, true), old);
-                let vector = self.w.freeze(vector);
-                self.define(inst.results[0], Lanes::Vector(vector));
+        for ((_, inst), update) in atomics.iter().zip(&updates) {
+            let (Some(old), &InstKind::Atomic { value, .. }) = (update.old, &inst.kind) else { continue };
+            let old = self.w.load(self.ty(update.ty, !combined), old);
+            let mut old = Lanes::of(self.w.freeze(old));
+            if combined {
+                let earlier = self.warp(WarpOp::Prefix(Op::Add), value);
+                old = self.apply(Op::Add, &[old, earlier], update.ty, update.ty);
             }
+            self.define(inst.results[0], old);
         }
     }
 
     /// If `combined`, the lanes' values are reduced to one.
-    fn prepare(&mut self, inst: &Inst, combined: bool, used: &mut u32) -> Option<Update> {
-        let InstKind::Atomic { op, ref place, value } = inst.kind else { return None };
+    fn prepare(&mut self, (offset, inst): (u32, &Inst), combined: bool, used: &mut u32) -> Option<Update> {
+        let InstKind::Atomic { op, value, .. } = inst.kind else { return None };
         let lanes = match op {
             AtomicOp::Apply(op) if combined => self.warp(WarpOp::Reduce(op), value),
             _ => self.value(value),
         };
-        let (ty, whole) = (value.ty(), self.reg(&lanes));
-        let value = self.spread(whole, used);
+        let (ty, value) = (value.ty(), self.reg(&lanes));
         let expected = if let AtomicOp::CompareExchange(old) = op { Some(self.reg(&self.value(old))) } else { None };
-        let expected = expected.map(|expected| self.spread(expected, used));
         let old = self.plan.used[inst.results[0].index()].then(|| self.stack(self.ty(ty, true), used));
-        Some(Update { op, ty, offset: place.offset, whole, value, expected, old })
+        Some(Update { op, ty, offset, value, expected, old })
     }
 
-    fn update_all(&mut self, address: &Address, used: u32, updates: &[Update], combined: bool, private: bool) {
+    fn update_all(&mut self, address: &Address, mut used: u32, updates: &[Update], combined: bool, private: bool) {
+        let spread = |update: &Update| {
+            (self.spread(update.value, &mut used), update.expected.map(|expected| self.spread(expected, &mut used)))
+        };
+        let operands: Vec<_> = updates.iter().map(spread).collect();
         let each = |this: &mut Self, lane, element| {
-            for update in updates {
-                let (at, value) = (this.field(element, update.offset), this.pick(update.value, lane));
-                let expected = update.expected.map(|expected| this.pick(expected, lane));
+            for (update, (value, expected)) in updates.iter().zip(operands) {
+                let (at, value) = (this.field(element, update.offset), this.pick(value, lane));
+                let expected = expected.map(|expected| this.pick(expected, lane));
                 let old = match private {
                     true => this.update_private(update, at, value, expected),
                     false => this.update_contended(update, at, value, expected),
@@ -98,32 +111,26 @@ impl Emitter<'_> {
         if combined { each(self, Reg::i64(0), address.base) } else { self.for_each_address(address, used, each) }
     }
 
-    /// Makes private adds to neighbouring words as one vector for each lane, if they are such.
+    /// Makes private adds to neighbouring words as vectors of four for each lane, if they are such.
     fn add_rows(&mut self, address: &Address, mut used: u32, updates: &[Update]) -> bool {
         let (first, count) = (&updates[0], updates.len() as u32);
         let follows =
             |(index, update): (u32, &Update)| update.ty == first.ty && update.offset == first.offset + 4 * index;
-        if first.ty.size() != 4 || !(2..=4).contains(&count) || !(0..).zip(updates).all(follows) {
+        if first.ty.size() != 4 || count < 2 || !(0..).zip(updates).all(follows) {
             return false;
         }
-        let (elem, register) = (Elem::of(first.ty), self.plan.isa.lanes().min(self.lanes));
-        let rows = self.stack(elem.times(4 * self.lanes), &mut used);
-        let columns: Vec<_> = updates.iter().map(|update| self.vector(&Lanes::of(update.whole))).collect();
-        for start in (0..self.lanes).step_by(register as usize) {
-            let square = self.square(&columns, start..start + register);
-            for lane in 0..register {
-                let row = square[lane as usize % 4];
-                let row = self.w.shuffle(row, row, lane / 4 * 4..lane / 4 * 4 + 4);
-                let to = self.field(rows, 16 * (start + lane));
-                self.w.store(row, to);
-            }
-        }
+        let stack = |updates: &[Update]| {
+            let columns: Vec<_> = updates.iter().map(|update| self.vector(&Lanes::of(update.value))).collect();
+            (updates[0].offset, self.spread_rows(&columns, &mut used))
+        };
+        let stacked: Vec<_> = updates.chunks(4).map(stack).collect();
         self.for_each_address(address, used, |this, lane, element| {
-            let (from, at) = (this.w.index(rows, lane, 16), this.field(element, first.offset));
-            let (addend, old) = (this.w.load(elem.times(4), from), this.w.load(elem.times(count), at));
-            let addend = this.w.shuffle(addend, addend, 0..count);
-            let sum = this.compute(Op::Add, &[old, addend], first.ty, first.ty);
-            this.w.store(sum, at);
+            for (offset, rows) in stacked {
+                let (addend, at) = (this.pick(rows, lane), this.field(element, offset));
+                let old = this.w.load(addend.ty, at);
+                let sum = this.compute(Op::Add, &[old, addend], first.ty, first.ty);
+                this.w.store(sum, at);
+            }
         });
         true
     }
@@ -153,9 +160,8 @@ impl Emitter<'_> {
             return self.compare_exchange(at, expected, value);
         }
         let name = match update.op {
-            AtomicOp::Apply(op @ (Op::Min | Op::Max)) if ty.is_float() => return self.retry(op, ty, at, value),
+            AtomicOp::Apply(op @ (Op::Min | Op::Max)) => return self.retry(op, ty, at, value),
             AtomicOp::Apply(op) if ty.is_float() => format!("f{}", op.name()),
-            AtomicOp::Apply(op @ (Op::Min | Op::Max)) if ty.is_unsigned() => format!("u{}", op.name()),
             AtomicOp::Apply(op) => op.name().into(),
             _ => "xchg".into(),
         };
@@ -170,20 +176,24 @@ impl Emitter<'_> {
         self.w.bitcast(seen, value.ty)
     }
 
-    /// LLVM's own float minimum would call the C library.
+    /// Most candidates for an extreme change nothing, and so need not take the cache line from other cores.
     fn retry(&mut self, op: Op, ty: Scalar, at: Reg, value: Reg) -> Reg {
         let first =
             self.w.inst(value.ty, format_args!("load atomic {}, {at} monotonic, align {}", value.ty, ty.size()));
-        let (guess, again) = (self.w.slot_with(first), self.w.new_block());
+        let (guess, again, done) = (self.w.slot_with(first), self.w.new_block(), self.w.new_block());
         self.w.jump(again);
         self.w.enter(again);
         let old = self.w.get(guess);
         let new = self.compute(op, &[old, value], ty, ty);
-        let seen = self.compare_exchange(at, old, new);
-        self.w.set(guess, seen);
-        let (seen_bits, old_bits) = (self.as_bits(seen), self.as_bits(old));
-        let stored = self.w.compare("icmp eq", seen_bits, old_bits);
-        self.w.proceed_if(stored, again, Odds::Likely);
+        let (old_bits, new_bits) = (self.as_bits(old), self.as_bits(new));
+        let changes = self.w.compare("icmp ne", old_bits, new_bits);
+        self.w.proceed_if(changes, done, Odds::Even);
+        let seen = self.compare_exchange(at, old_bits, new_bits);
+        let next = self.w.bitcast(seen, value.ty);
+        self.w.set(guess, next);
+        let stored = self.w.compare("icmp eq", seen, old_bits);
+        self.w.branch(stored, done, again, Odds::Likely);
+        self.w.enter(done);
         old
     }
 }

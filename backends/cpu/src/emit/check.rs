@@ -11,7 +11,10 @@ use super::{
     reg::{Reg, Ty},
     writer::Odds,
 };
-use crate::abi::{FaultRecord, Launch, MAX_LANES};
+use crate::{
+    abi::{FaultRecord, Launch, MAX_LANES},
+    report::Cost,
+};
 
 impl Emitter<'_> {
     pub(super) fn check(&mut self, ok: &Lanes, fault: FaultKind, values: [Lanes; 2], site: Site) {
@@ -21,6 +24,7 @@ impl Emitter<'_> {
             this.w.branch(condition, passed, doubt, Odds::Likely);
             this.w.enter(doubt);
         };
+        self.note(Cost::Check { fault, in_each_lane: matches!(ok, Lanes::Vector(_)) });
         if let Some(test) = self.test(ok) {
             pass_if(self, test.all);
         }

@@ -28,6 +28,8 @@ pub(super) struct Open {
     arrived: Option<Slot>,
     /// The lanes that set out.
     entered: Lanes,
+    /// Whether an exit to it has been emitted.
+    is_visited: bool,
 }
 
 impl<'p> Emitter<'p> {
@@ -41,7 +43,8 @@ impl<'p> Emitter<'p> {
             values.iter().chain(&arrived).for_each(|&slot| self.w.set(slot, Reg::int(slot.ty, 0)));
         }
         let block = self.w.new_block();
-        self.open.push(Open { join: Some(join), block, parks, values, arrived, entered: self.mask.clone() });
+        let entered = self.mask.clone();
+        self.open.push(Open { join: Some(join), block, parks, values, arrived, entered, is_visited: false });
     }
 
     /// Goes on at the innermost join, if any lane has arrived there.
@@ -78,20 +81,20 @@ impl<'p> Emitter<'p> {
         self.open[limit..].iter().rfind(|open| open.parks).unwrap_or(&self.open[limit]).block
     }
 
-    /// Leaves the active lanes with a join. `blend` keeps what other lanes have left there.
-    fn arrive(&mut self, open: &Open, values: &[Value], blend: bool) {
+    /// Leaves the active lanes with a join. With `only`, what lanes outside that mask have left there is kept.
+    fn arrive(&mut self, open: &Open, values: &[Value], only: Option<&Lanes>) {
         for (&slot, &value) in open.values.iter().zip(values) {
             let lanes = self.value(value);
             let mut value = if slot.ty.lanes == 1 { self.reg(&lanes) } else { self.vector(&lanes) };
-            if blend {
-                let (mask, earlier) = (self.active(), self.w.get(slot));
+            if let Some(only) = only {
+                let (mask, earlier) = (self.vector(only), self.w.get(slot));
                 value = self.blend(mask, value, earlier);
             }
             self.w.set(slot, value);
         }
         if let Some(slot) = open.arrived {
             let mut mask = self.active();
-            if blend {
+            if only.is_some() {
                 let earlier = self.w.get(slot);
                 mask = self.w.binary("or", mask, earlier);
             }
@@ -99,18 +102,25 @@ impl<'p> Emitter<'p> {
         }
     }
 
-    /// Takes an exit, and returns where control goes.
-    fn exit(&mut self, exit: &Exit) -> Option<Block> {
+    /// Takes an exit, and returns where control goes. `unarrived` holds the active lanes, and none that is already
+    /// at the target.
+    fn exit(&mut self, exit: &Exit, unarrived: &Lanes) -> Option<Block> {
         let target = self.plan.divergence.target(exit)?;
         let position = self.open.iter().rposition(|open| open.join == Some(target))?;
         let open = self.open[position].clone();
-        self.arrive(&open, exit.values(), open.parks);
+        self.open[position].is_visited = true;
+        let follows_others = open.parks && (open.is_visited || in_loop(&self.open[position + 1..]));
+        self.arrive(&open, exit.values(), follows_others.then_some(unarrived));
         Some(self.nearest_parked(position))
     }
 
     fn region(&mut self, region: &'p Region) {
         self.insts(&region.insts);
-        match self.exit(&region.exit) {
+        self.leave(&region.exit, &self.mask.clone());
+    }
+
+    fn leave(&mut self, exit: &Exit, unarrived: &Lanes) {
+        match self.exit(exit, unarrived) {
             Some(block) => self.w.jump(block),
             None => self.w.line("unreachable"),
         }
@@ -140,30 +150,45 @@ impl<'p> Emitter<'p> {
                 values: vec![],
                 arrived: None,
                 entered: entered.clone(),
+                is_visited: false,
             };
             self.open.push(waiting);
-            self.divergent_arm(&condition, true, then);
+            self.divergent_arm(&condition, true, then, true);
             self.close();
-            self.divergent_arm(&condition, false, otherwise);
+            let divergence = &self.plan.divergence;
+            let leads = is_slight(then) && divergence.target(&then.exit) != divergence.target(&otherwise.exit);
+            self.divergent_arm(&condition, false, otherwise, leads);
         }
         self.finish(results);
     }
 
-    fn divergent_arm(&mut self, condition: &Lanes, wanted: bool, arm: &'p Region) {
+    /// An arm `leads` if the other has taken no lane to its target. Its values may then be left there for the lanes of
+    /// both, which often spares the arm's own mask.
+    fn divergent_arm(&mut self, condition: &Lanes, wanted: bool, arm: &'p Region, leads: bool) {
+        let both = self.mask.clone();
         self.mask = self.restrict(condition, wanted);
         if !is_slight(arm) {
             let mask = self.active();
             let (any, skip) = (self.any(mask), self.nearest_parked(0));
             self.w.proceed_if(any, skip, Odds::Even);
+        } else if leads {
+            self.insts(&arm.insts);
+            return self.leave(&arm.exit, &both);
         }
         self.region(arm);
     }
 
     pub(super) fn repeat(&mut self, init: &[Value], body: &'p Region, results: &[Var]) {
+        let anchors = self.drop_anchors(body);
         self.open(Join::End(body.label), results);
         self.open(Join::Next(body.label), &body.params);
         let (next, head) = (self.open[self.open.len() - 1].clone(), self.w.new_block());
-        self.arrive(&next, init, false);
+        self.arrive(&next, init, None);
+        let (was_whole, is_whole) = (self.is_whole, self.stays_whole(body));
+        self.is_whole = is_whole;
+        if !is_whole {
+            self.cut();
+        }
         self.w.jump(head);
         self.divide_if_barrier(body);
         self.w.enter(head);
@@ -182,12 +207,18 @@ impl<'p> Emitter<'p> {
             self.w.proceed_if(go_on, self.stopped, Odds::Likely);
         }
         self.w.jump(head);
+        self.is_whole = was_whole;
+        anchors.iter().for_each(|anchor| drop(self.moved.remove(anchor)));
         self.finish(results);
     }
 }
 
+pub(super) fn loops(open: &[Open]) -> usize {
+    open.iter().filter(|open| matches!(open.join, Some(Join::Next(_)))).count()
+}
+
 pub(super) fn in_loop(open: &[Open]) -> bool {
-    open.iter().any(|open| matches!(open.join, Some(Join::Next(_))))
+    loops(open) > 0
 }
 
 /// Whether an arm is harmless with no lane active, and cheaper than asking.

@@ -1,18 +1,18 @@
 //! The function around a kernel's body: its loop over warps, and where each lane's thread is.
 
-use std::{fmt::Write, mem::offset_of};
+use std::mem::offset_of;
 
-use umbel_ir::{ArgumentLayout, Id, Op, Scalar, Variable};
+use umbel_ir::{ArgumentLayout, Id, Op, Scalar, Site, Variable};
 
 use super::{
-    Emitter,
+    Emitter, Module,
     barrier::{FINISHED, has_barrier},
     lanes::Lanes,
     reg::{Elem, Reg, Ty},
     writer::{Odds, Writer},
 };
 use crate::{
-    abi::{ENTRY, FaultRecord, Header, Launch, Mapping, Status},
+    abi::{FaultRecord, Header, Launch, Mapping, Status},
     plan::{Plan, id_varies},
 };
 
@@ -21,7 +21,7 @@ pub(super) const SPILL: Reg = Reg::named(Ty::PTR, "lanes");
 const START: [Reg; 3] = [Reg::named(Ty::I32, "x"), Reg::named(Ty::I32, "y"), Reg::named(Ty::I32, "z")];
 const END: Reg = Reg::named(Ty::I32, "end");
 /// Known only once the body is written.
-const FRAME_SIZE: Reg = Reg::named(Ty::I64, "frame.size");
+pub(super) const FRAME_SIZE: Reg = Reg::named(Ty::I64, "frame.size");
 
 /// Where the current warp is.
 pub(super) struct Position {
@@ -45,11 +45,20 @@ impl<'p> Emitter<'p> {
         let mut w = Writer::default();
         w.segments.push(String::new());
         let locals = lay_out(&plan.main.locals, 64, plan.lanes);
+        let mut definitions = vec![None; plan.main.var_count as usize];
+        plan.main.body.for_each_inst(&mut |inst| {
+            inst.results.iter().for_each(|result| definitions[result.index()] = Some(&inst.kind));
+        });
         Self {
             plan,
             lanes: plan.lanes,
             arguments: ArgumentLayout::of(&plan.kernel.params),
             values: vec![None; plan.main.var_count as usize],
+            definitions,
+            moved: Default::default(),
+            spans: Default::default(),
+            site: Site::default(),
+            findings: Vec::new(),
             mask: Lanes::Uniform(Reg::TRUE),
             open: Vec::new(),
             position: Position { warp: START[0], frame: LAUNCH },
@@ -59,6 +68,9 @@ impl<'p> Emitter<'p> {
             spill_size: 0,
             resumes: Vec::new(),
             attendance: None,
+            waiting: w.slot(Reg::TRUE.ty),
+            part_weight: 0,
+            is_whole: false,
             next_width: None,
             next_warp: w.new_block(),
             faulted: w.new_block(),
@@ -71,7 +83,7 @@ impl<'p> Emitter<'p> {
         self.shared[self.shared.len() - 1]
     }
 
-    pub(super) fn module(mut self) -> (String, Header) {
+    pub(super) fn module(mut self) -> Module {
         let frames = match self.plan.mapping {
             Mapping::Blocks(shape) => self.run_block(shape),
             _ => self.run_row(),
@@ -83,46 +95,18 @@ impl<'p> Emitter<'p> {
         self.w.enter(self.stopped);
         self.w.line(format_args!("ret i32 {}", Status::Stopped as u32));
 
-        let text = self.text();
+        let body = self.join_segments();
+        let (texts, scratch_size) = self.modules(body, self.shared_size() + u64::from(frames) * self.frame_size);
         let usage = self.plan.kernel.params.iter().zip(&self.plan.usage).filter(|(param, _)| param.is_resource());
         let header = Header {
             lanes: self.lanes,
             mapping: self.plan.mapping,
             shared_size: self.shared_size(),
-            scratch_size: self.shared_size() + u64::from(frames) * self.frame_size,
+            scratch_size,
             cost: self.plan.cost,
             usage: usage.map(|(_, usage)| usage.clone()).collect(),
         };
-        (text, header)
-    }
-
-    fn text(&mut self) -> String {
-        let (slots, body) = self.join_segments();
-        self.frame_size = self.frame_size.next_multiple_of(64);
-        let mut text = format!("target triple = \"{}\"\n", self.plan.isa.triple());
-        for (index, table) in self.plan.kernel.tables.iter().enumerate() {
-            let bytes: String = table.bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
-            let (len, padding) = (table.bytes.len() + crate::abi::PADDING, "\\00".repeat(crate::abi::PADDING));
-            let _ = writeln!(text, "@table{index} = private constant [{len} x i8] c\"{bytes}{padding}\", align 64");
-        }
-        text.extend(self.w.declarations.iter().map(String::as_str));
-        let _ =
-            writeln!(text, "define i32 @{ENTRY}({LAUNCH}, {}, {END}, {}, {}) #0 #1 {{", START[0], START[1], START[2]);
-        let _ = writeln!(text, "  {} = alloca [{} x i8], align 64", SPILL.name(), self.spill_size);
-        let _ = writeln!(text, "  %waiting = alloca i8\n  {} = add i64 0, {}", FRAME_SIZE.name(), self.frame_size);
-        for (id, ty) in slots {
-            let _ = writeln!(text, "  %s{id} = alloca {ty}, align {}", ty.align());
-        }
-        let width = 32 * self.plan.isa.lanes();
-        let _ = write!(
-            text,
-            "{}{body}}}\nattributes #0 = {{ nounwind \"probe-stack\"=\"inline-asm\" \"no-jump-tables\"=\"true\" \
-             \"min-legal-vector-width\"=\"{width}\" \"prefer-vector-width\"=\"{width}\" \
-             \"reciprocal-estimates\"=\"vec-sqrtf:1,!sqrtf,!divf,!vec-divf\" }}\n\
-             !0 = !{{!\"branch_weights\", i32 2000, i32 1}}\n!1 = !{{}}\n!2 = !{{i32 1}}\n",
-            self.w.prologue
-        );
-        text
+        Module { texts, header, findings: self.findings }
     }
 
     fn launch_word(&mut self, offset: usize) -> Reg {
@@ -154,6 +138,7 @@ impl<'p> Emitter<'p> {
             full = self.w.binary("shl", Reg::i32(1), shift);
         }
         let (x, next_width, head) = (self.w.slot_with(START[0]), self.w.slot_with(full), self.w.new_block());
+        self.cut();
         self.w.jump(head);
         self.w.enter(head);
         self.position = Position { warp: self.w.get(x), frame: self.scratch() };
@@ -181,10 +166,11 @@ impl<'p> Emitter<'p> {
         let (warps, barriers) = (threads.div_ceil(self.lanes), has_barrier(&self.plan.main.body));
         let [round, head, resume, start, finished] = [(); 5].map(|()| self.w.new_block());
         let (warp, fresh) = (self.w.slot(Ty::I32), self.w.slot_with(Reg::TRUE));
+        self.cut();
         self.w.jump(round);
         self.w.enter(round);
         self.w.set(warp, Reg::i32(0));
-        self.w.line("store i8 0, ptr %waiting");
+        self.w.set(self.waiting, Reg::FALSE);
         self.w.jump(head);
         self.w.enter(head);
         let (index, scratch) = (self.w.get(warp), self.scratch());
@@ -195,6 +181,7 @@ impl<'p> Emitter<'p> {
             frame = self.w.offset(frame, offset);
         }
         self.position = Position { warp: index, frame };
+        self.cut();
         let is_fresh = self.w.get(fresh);
         self.w.branch(is_fresh, start, resume, Odds::Even);
 
@@ -230,8 +217,8 @@ impl<'p> Emitter<'p> {
         let all_ran = self.w.compare("icmp eq", next, Reg::i32(warps));
         self.w.proceed_if(all_ran, head, Odds::Even);
         self.w.set(fresh, Reg::FALSE);
-        let waiting = self.w.load(Elem::I8.times(1), Reg::named(Ty::PTR, "waiting"));
-        let all_ended = self.w.compare("icmp eq", waiting, Reg::int(waiting.ty, 0));
+        let waiting = self.w.get(self.waiting);
+        let all_ended = self.w.not(waiting);
         self.w.proceed_if(all_ended, round, Odds::Even);
         if barriers { warps } else { 1 }
     }

@@ -11,8 +11,12 @@ use umbel_ir::{Op, Operands, Scalar, Value};
 
 use super::{
     Emitter,
+    control::in_loop,
     reg::{Elem, Reg},
+    span::Span,
+    writer::Odds,
 };
+use crate::{isa::Isa, report::Cost};
 
 #[derive(Clone)]
 pub(super) enum Lanes {
@@ -113,7 +117,22 @@ impl Emitter<'_> {
 
     pub(super) fn operation(&mut self, op: Op, operands: &[Value], result: Scalar) -> Lanes {
         let lanes: SmallVec<[Lanes; 3]> = operands.iter().map(|&value| self.value(value)).collect();
-        self.apply(op, &lanes, operands[operands.len() - 1].ty(), result)
+        let ty = operands[operands.len() - 1].ty();
+        if (op, ty) == (Op::Lt, Scalar::U32)
+            && let Some(moved) = operands[0].var().and_then(|var| self.moved.get(&var)).cloned()
+            && let Some(bound) = lanes[1].uniform()
+        {
+            let test = Test { all: self.stays_below(&moved, bound), none: Reg::FALSE };
+            return Lanes::Test(test, Rc::new(Recipe { op, operands: lanes, ty, size: 1 }));
+        }
+        if let Some(quotient) = self.divide_level(op, operands) {
+            return Lanes::Vector(quotient);
+        }
+        let lanes = self.apply(op, &lanes, ty, result);
+        if matches!(lanes, Lanes::Vector(_)) && self.is_scalarised(op, operands, result) {
+            self.note(Cost::Scalarised(op, ty));
+        }
+        lanes
     }
 
     /// `ty` is the type of the last operand.
@@ -127,11 +146,25 @@ impl Emitter<'_> {
         if matches!(op, Op::Cast | Op::Bitcast) && is_word(ty) && is_word(result) {
             return operands[0].clone();
         }
+        // A branch that goes the same way round after round is cheaper than spreading the flag over the lanes.
+        if let (Op::And, &([Lanes::Uniform(flag), Lanes::Vector(mask)] | [Lanes::Vector(mask), Lanes::Uniform(flag)])) =
+            (op, operands)
+            && ty == Scalar::Bool
+            && flag.bits().is_none()
+            && self.plan.isa != Isa::Avx512
+            && in_loop(&self.open)
+        {
+            return Lanes::Vector(self.w.select(flag, mask, Reg::int(mask.ty, 0)));
+        }
         let size = 1 + operands.iter().map(Lanes::recipe_size).sum::<u32>();
         let recipe = || Rc::new(Recipe { op, operands: operands.into(), ty, size });
         if size <= LONGEST_RECIPE {
             let line = (is_word(ty) && ty == result).then(|| self.follow_line(op, operands, ty)).flatten();
             if let Some(line) = line {
+                let divides = matches!(op, Op::Div | Op::Rem) && operands[1].uniform().and_then(Reg::bits).is_none();
+                if divides {
+                    return Lanes::Line(line, Some(self.compute_once(line, &recipe())));
+                }
                 return Lanes::Line(line, (line.holds != Reg::TRUE).then(recipe));
             }
             let test = match ty {
@@ -148,6 +181,20 @@ impl Emitter<'_> {
         Lanes::Vector(self.on_vectors(op, operands, ty, result))
     }
 
+    /// Runs a costly recipe now if the line does not hold, and gives one that only names the result.
+    fn compute_once(&mut self, line: Line, recipe: &Recipe) -> Rc<Recipe> {
+        let (on_line, done) = (self.vector(&Lanes::exact_line(line.base, line.step)), self.w.new_block());
+        let (slot, off_line) = (self.w.slot_with(on_line), self.w.new_block());
+        self.w.branch(line.holds, done, off_line, Odds::Likely);
+        self.w.enter(off_line);
+        let vector = self.on_vectors(recipe.op, &recipe.operands, recipe.ty, recipe.ty);
+        self.w.set(slot, vector);
+        self.w.jump(done);
+        self.w.enter(done);
+        let operands = [Lanes::Vector(self.w.get(slot))].into_iter().collect();
+        Rc::new(Recipe { op: Op::Bitcast, operands, ty: recipe.ty, size: 1 })
+    }
+
     fn follow_line(&mut self, op: Op, operands: &[Lanes], ty: Scalar) -> Option<Line> {
         if op == Op::Select {
             let (a, b) = (operands[1].line()?, operands[2].line()?);
@@ -160,7 +207,15 @@ impl Emitter<'_> {
         let step = match op {
             Op::Add => a.step.wrapping_add(b.step),
             Op::Sub => a.step.wrapping_sub(b.step),
-            Op::Div | Op::Rem => return self.divide_line(op == Op::Div, a, operands[1].uniform()?, ty),
+            Op::Div | Op::Rem => {
+                if b.step != 0 {
+                    return None;
+                }
+                // A divisor that is off its line has not been checked.
+                let divisor = if b.holds == Reg::TRUE { b.base } else { self.w.select(b.holds, b.base, Reg::i32(1)) };
+                let line = self.divide_line(op == Op::Div, a, divisor, ty)?;
+                return Some(Line { holds: self.both(line.holds, b.holds), ..line });
+            }
             _ if a.step == 0 && b.step == 0 => 0,
             Op::Mul => factor(b).map(|b| a.step.wrapping_mul(b)).or(factor(a).map(|a| b.step.wrapping_mul(a)))?,
             Op::Shl => a.step.wrapping_shl(factor(b)? as u32),
@@ -178,12 +233,12 @@ impl Emitter<'_> {
             _ => return None,
         };
         let base = self.compute(op, &[a.base, b.base], ty, ty);
-        Some(Line { base, step, holds: self.w.binary("and", a.holds, b.holds) })
+        Some(Line { base, step, holds: self.both(a.holds, b.holds) })
     }
 
     /// `a` where the test is true, and `b` elsewhere. If only one of them moves, that one is expected.
     fn choose(&mut self, test: Test, a: Line, b: Line) -> Option<Line> {
-        let (if_a, if_b) = (self.w.binary("and", test.all, a.holds), self.w.binary("and", test.none, b.holds));
+        let (if_a, if_b) = (self.both(test.all, a.holds), self.both(test.none, b.holds));
         match (a.step, b.step) {
             _ if a.step == b.step => Some(Line {
                 base: self.w.select(test.all, a.base, b.base),
@@ -206,10 +261,10 @@ impl Emitter<'_> {
         let rest = Line { base: remainder, ..line };
         let (one_quotient, limit) = (self.below(rest, divisor), Reg::i32(ty.range().1 as u32));
         let unwrapped = self.below(line, limit);
-        let mut holds = self.w.binary("and", one_quotient, unwrapped);
+        let mut holds = self.both(one_quotient, unwrapped);
         if ty.is_signed() {
             let positive = self.w.compare("icmp sgt", divisor, Reg::i32(0));
-            holds = self.w.binary("and", holds, positive);
+            holds = self.both(holds, positive);
         }
         if !quotient {
             return Some(Line { holds, ..rest });
@@ -223,38 +278,34 @@ impl Emitter<'_> {
         self.compare_lines(Op::Lt, line, bound, Scalar::U32).map_or(Reg::FALSE, |test| test.all)
     }
 
-    /// The least and the greatest lane as `i64`, had nothing wrapped.
-    fn ends(&mut self, line: Line, ty: Scalar) -> (Reg, Reg) {
-        let first = self.w.convert(if ty.is_signed() { "sext" } else { "zext" }, line.base, Elem::I64);
-        let last = self.w.binary("add", first, Reg::i64(i64::from(line.step) * i64::from(self.lanes - 1)));
-        if line.step < 0 { (last, first) } else { (first, last) }
+    /// A condition that implies that in every lane `low + gap <= high`, and that neither has wrapped. One is level.
+    fn ordered(&mut self, low: Line, gap: i64, high: Line, ty: Scalar) -> Reg {
+        let (least, greatest) = (ty.range().0 as i64, ty.range().1 as i64);
+        let moving = if high.step == 0 { low } else { high };
+        let reach = i64::from(moving.step) * i64::from(self.lanes - 1);
+        let (down, up) = (reach.min(0), reach.max(0));
+        let ends = if high.step == 0 {
+            (Reg::i64(least - down), self.widened(high.base, ty, -gap - up))
+        } else {
+            (self.widened(low.base, ty, gap - down), Reg::i64(greatest - up))
+        };
+        self.within(Span { value: moving.base, ty, low: ends.0, high: ends.1 })
     }
 
     fn compare_lines(&mut self, op: Op, a: Line, b: Line, ty: Scalar) -> Option<Test> {
         if a.step != 0 && b.step != 0 {
             return None;
         }
-        let holds = self.w.binary("and", a.holds, b.holds);
-        let (a_ends, b_ends) = (self.ends(a, ty), self.ends(b, ty));
-        // The comparison itself shows that a line has not wrapped at the end which faces the other.
-        let mut order = |predicate, (low, low_ends): (Line, (Reg, Reg)), (high, high_ends): (Line, (Reg, Reg))| {
-            let mut sure = self.w.compare(predicate, low_ends.1, high_ends.0);
-            if low.step < 0 {
-                let unwrapped = self.w.compare("icmp sge", low_ends.0, Reg::i64(ty.range().0 as i64));
-                sure = self.w.binary("and", sure, unwrapped);
-            }
-            if high.step > 0 {
-                let unwrapped = self.w.compare("icmp sle", high_ends.1, Reg::i64(ty.range().1 as i64));
-                sure = self.w.binary("and", sure, unwrapped);
-            }
-            self.w.binary("and", sure, holds)
+        let holds = self.both(a.holds, b.holds);
+        let mut order = |low, gap, high| {
+            let sure = self.ordered(low, gap, high, ty);
+            self.both(sure, holds)
         };
-        let (a, b) = ((a, a_ends), (b, b_ends));
         Some(match op {
-            Op::Lt => Test { all: order("icmp slt", a, b), none: order("icmp sle", b, a) },
-            Op::Le => Test { all: order("icmp sle", a, b), none: order("icmp slt", b, a) },
+            Op::Lt => Test { all: order(a, 1, b), none: order(b, 0, a) },
+            Op::Le => Test { all: order(a, 0, b), none: order(b, 1, a) },
             _ => {
-                let (less, greater) = (order("icmp slt", a, b), order("icmp slt", b, a));
+                let (less, greater) = (order(a, 1, b), order(b, 1, a));
                 let differ = self.w.binary("or", less, greater);
                 if op == Op::Ne {
                     Test { all: differ, none: Reg::FALSE }
@@ -275,13 +326,14 @@ impl Emitter<'_> {
 
     fn follow_logic(&mut self, op: Op, operands: &[Lanes]) -> Option<Test> {
         let a = self.test(&operands[0])?;
-        let (all, none) = match op {
-            Op::Not => return Some(Test { all: a.none, none: a.all }),
-            Op::And => ("and", "or"),
-            Op::Or => ("or", "and"),
-            _ => return None,
-        };
-        let b = self.test(&operands[1])?;
-        Some(Test { all: self.w.binary(all, a.all, b.all), none: self.w.binary(none, a.none, b.none) })
+        if op == Op::Not {
+            return Some(Test { all: a.none, none: a.all });
+        }
+        let b = self.test(operands.get(1)?)?;
+        match op {
+            Op::And => Some(Test { all: self.both(a.all, b.all), none: self.w.binary("or", a.none, b.none) }),
+            Op::Or => Some(Test { all: self.w.binary("or", a.all, b.all), none: self.both(a.none, b.none) }),
+            _ => None,
+        }
     }
 }

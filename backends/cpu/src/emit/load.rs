@@ -4,25 +4,34 @@ use umbel_ir::{Inst, InstKind, Place, Root, Scalar, Var};
 
 use super::{
     Emitter,
-    address::{Address, Run, Scattered, same_element},
+    address::{Address, Run, Scattered},
     control::in_loop,
+    entry::SPILL,
     lanes::Lanes,
     reg::{Elem, Reg, Ty},
     writer::Odds,
 };
-use crate::isa::Isa;
+use crate::{abi::PADDING, isa::Isa, report::Cost};
 
-/// One scalar to load.
+/// One scalar to load, or a word that holds several.
 #[derive(Clone, Copy)]
 struct Field {
     offset: u32,
-    result: Var,
+    elem: Elem,
 }
 
-impl Field {
-    fn elem(self) -> Elem {
-        Elem::stored(self.result.ty)
+/// Joins the narrow fields that share four bytes, since shifts take a word apart quicker than shuffles do.
+fn as_words(fields: &[Field]) -> Vec<Field> {
+    let mut words: Vec<Field> = Vec::new();
+    for &field in fields {
+        match words.last_mut() {
+            Some(word) if word.elem.size() <= 4 && field.offset + field.elem.size() <= word.offset + 4 => {
+                word.elem = Elem::I32;
+            }
+            _ => words.push(field),
+        }
     }
+    words
 }
 
 impl Emitter<'_> {
@@ -34,9 +43,10 @@ impl Emitter<'_> {
             return;
         }
         let (address, offset) = self.address(place, result.ty);
-        let mut fields = vec![Field { offset, result }];
+        let field = |offset, result: Var| (Field { offset, elem: Elem::stored(result.ty) }, result);
+        let mut wanted = vec![field(offset, result)];
         if address.terms.is_empty() {
-            let ty = fields[0].elem().times(1);
+            let ty = wanted[0].0.elem.times(1);
             let value = if matches!(place.root, Root::Argument(_)) && place.indices.is_empty() {
                 self.w.load_constant(ty, address.base, offset as usize)
             } else {
@@ -45,25 +55,60 @@ impl Emitter<'_> {
             };
             return self.define_loaded(result, value);
         }
-        let reads = |inst: &&Inst| matches!(inst.kind, InstKind::Op(..) | InstKind::Id(_) | InstKind::Load(_));
+        // A gather also takes in the next elements. Their checks are still to come, but the padding makes that safe.
+        let run = self.run(&address);
+        let reach = if run.is_none() { PADDING as u32 - 16 } else { 0 };
+        let reads = |inst: &&Inst| {
+            matches!(inst.kind, InstKind::Op(..) | InstKind::Id(_) | InstKind::Load(_) | InstKind::Check { .. })
+        };
         for inst in insts[1..].iter().take(LOOKAHEAD).take_while(reads) {
-            if let Some(other) = inst.kind.place().filter(|other| same_element(place, other))
+            if let Some(offset) = inst.kind.place().and_then(|other| self.offset_from(place, other, reach))
                 && self.values[inst.results[0].index()].is_none()
             {
-                fields.push(Field { offset: other.offset, result: inst.results[0] });
+                wanted.push(field(offset, inst.results[0]));
             }
         }
-        fields.sort_by_key(|field| field.offset);
-        let vectors = match self.run(&address) {
-            Some(run) => {
-                if matches!(place.root, Root::Resource(_)) {
-                    self.prefetch_next(&run);
-                }
-                self.load_run_or_lanes(&address, &run, &fields)
+        wanted.sort_by_key(|(field, _)| field.offset);
+        let mut fields: Vec<_> = wanted.iter().map(|&(field, _)| field).collect();
+        if run.as_ref().is_none_or(|run| run.step % 4 == 0) {
+            fields = as_words(&fields);
+        }
+        let vectors = self.load_fields(place, &address, run, &fields);
+        for (field, result) in wanted {
+            let index = fields.partition_point(|word| word.offset <= field.offset) - 1;
+            let value = self.part_of_word(vectors[index], field.offset - fields[index].offset, field.elem);
+            self.define_loaded(result, value);
+        }
+    }
+
+    fn load_fields(&mut self, place: &Place, address: &Address, run: Option<Run>, fields: &[Field]) -> Vec<Reg> {
+        if let Some(run) = run {
+            if matches!(place.root, Root::Resource(_)) {
+                self.prefetch_next(&run);
             }
-            None => self.gather(&address, &fields),
-        };
-        fields.iter().zip(vectors).for_each(|(field, vector)| self.define_loaded(field.result, vector));
+            return self.load_or_lanes(address, run.holds, fields, |this| this.load_run(place.root, &run, fields));
+        }
+        self.note(Cost::Gather(place.root));
+        match self.anchored(place).filter(|_| !self.has_gather_for(fields)) {
+            Some(anchored) => {
+                let in_range = self.stays_below(&anchored.0, address.terms[0].bound);
+                self.load_or_lanes(address, in_range, fields, |this| {
+                    let elements = this.anchored_elements(address.base, &anchored);
+                    this.transpose(&elements, fields)
+                })
+            }
+            None => self.gather(address, fields),
+        }
+    }
+
+    /// The `elem` that starts `skip` bytes into each lane.
+    fn part_of_word(&mut self, mut value: Reg, skip: u32, elem: Elem) -> Reg {
+        if elem.size() < value.ty.elem.size() {
+            let bits = self.w.bitcast(value, value.ty.with_elem(Elem::I32));
+            let low = self.w.binary("lshr", bits, Reg::int(bits.ty, (8 * skip).into()));
+            value = self.w.convert("trunc", low, Elem::integer(elem.bits()));
+        }
+        self.w.bitcast(value, value.ty.with_elem(elem))
     }
 
     /// Asks for what the next warp will load from a run of structs. A long kernel reads those in bursts, which the
@@ -84,18 +129,26 @@ impl Emitter<'_> {
     }
 
     fn define_loaded(&mut self, result: Var, mut value: Reg) {
-        // Under a race a load is undefined to LLVM, and could be one index in the check and another in the access.
-        value = self.w.freeze(value);
+        if self.plan.steers[result.index()] {
+            value = self.w.freeze(value);
+        }
         if result.ty == Scalar::Bool {
             value = self.cast(value, Scalar::U8, Scalar::Bool);
         }
         self.define(result, Lanes::of(value));
     }
 
-    fn load_run_or_lanes(&mut self, address: &Address, run: &Run, fields: &[Field]) -> Vec<Reg> {
+    /// Loads by `quick` if `holds`, and otherwise one lane at a time.
+    fn load_or_lanes(
+        &mut self,
+        address: &Address,
+        holds: Reg,
+        fields: &[Field],
+        quick: impl FnOnce(&mut Self) -> Vec<Reg>,
+    ) -> Vec<Reg> {
         let (edge, done) = (self.w.new_block(), self.w.new_block());
-        self.w.proceed_if(run.holds, edge, Odds::Likely);
-        let vectors = self.load_run(run, fields);
+        self.w.proceed_if(holds, edge, Odds::Likely);
+        let vectors = quick(self);
         let slots: Vec<_> = vectors.into_iter().map(|vector| self.w.slot_with(vector)).collect();
         self.w.jump(done);
 
@@ -104,14 +157,13 @@ impl Emitter<'_> {
         let stacked: Vec<_> = slots.iter().map(|slot| self.stack(slot.ty, &mut used)).collect();
         self.for_each_address(address, used, |this, lane, element| {
             for (field, &stacked) in fields.iter().zip(&stacked) {
-                let (from, to) = (this.field(element, field.offset), this.w.index(stacked, lane, field.elem().size()));
-                let value = this.w.load(field.elem().times(1), from);
+                let (from, to) = (this.field(element, field.offset), this.w.index(stacked, lane, field.elem.size()));
+                let value = this.w.load(field.elem.times(1), from);
                 this.w.store(value, to);
             }
         });
         for (&slot, &stacked) in slots.iter().zip(&stacked) {
             let vector = self.w.load(slot.ty, stacked);
-            let vector = self.w.freeze(vector);
             self.w.set(slot, vector);
         }
         self.w.jump(done);
@@ -119,44 +171,48 @@ impl Emitter<'_> {
         slots.into_iter().map(|slot| self.w.get(slot)).collect()
     }
 
-    fn load_run(&mut self, run: &Run, fields: &[Field]) -> Vec<Reg> {
+    fn load_run(&mut self, root: Root, run: &Run, fields: &[Field]) -> Vec<Reg> {
         let (lanes, step, start) = (self.lanes, run.step, fields[0].offset);
         let within_step = fields.iter().all(|field| i64::from(field.offset - start) < step.abs());
         if step == 0 {
             let load = |field: &Field| {
                 let at = self.field(run.first, field.offset);
-                let value = self.w.load(field.elem().times(1), at);
+                let value = self.w.load(field.elem.times(1), at);
                 self.w.splat(value, lanes)
             };
             return fields.iter().map(load).collect();
         }
-        if !within_step || step.abs() > 8 && fields.iter().any(|field| field.elem().size() < 8) || step.abs() > 16 {
+        if !within_step || step.abs() > 8 && fields.iter().any(|field| field.elem.size() < 8) || step.abs() > 16 {
+            self.note(Cost::StridedLoad(root));
             let elements: Vec<_> =
                 (0..lanes).map(|lane| self.w.offset(run.first, Reg::i64(step * i64::from(lane)))).collect();
             return self.transpose(&elements, fields);
         }
         let lowest = self.w.offset(run.first, Reg::i64(i64::from(start) + step.min(0) * i64::from(lanes - 1)));
         let load = |field: &Field| {
-            let size = field.elem().size();
+            let size = field.elem.size();
             let (apart, skip) = (step.unsigned_abs() as u32 / size, (field.offset - start) / size);
             let aligned = (field.offset - start).is_multiple_of(size);
             let at = if aligned { lowest } else { self.field(lowest, field.offset - start) };
-            let all = self.w.load(field.elem().times(lanes * apart), at);
+            let all = self.w.load(field.elem.times(lanes * apart), at);
             let pick = |lane| if step < 0 { lanes - 1 - lane } else { lane } * apart + if aligned { skip } else { 0 };
             if step == size.into() { all } else { self.w.shuffle(all, all, (0..lanes).map(pick)) }
         };
         fields.iter().map(load).collect()
     }
 
+    /// Whether the processor's own gather is the quickest.
+    fn has_gather_for(&self, fields: &[Field]) -> bool {
+        self.plan.isa == Isa::Avx512 && matches!(fields, [field] if field.elem.size() >= 4)
+    }
+
     /// Idle lanes read the first element. It exists, because an active lane has passed its checks.
     fn gather(&mut self, address: &Address, fields: &[Field]) -> Vec<Reg> {
         let Scattered { base, offsets, scale } = self.scattered(address);
         let mask = self.active();
-        if let [field] = fields
-            && self.plan.isa == Isa::Avx512
-            && field.elem().size() >= 4
-        {
-            let (ty, base) = (field.elem().times(self.lanes), self.field(base, field.offset));
+        if self.has_gather_for(fields) {
+            let field = fields[0];
+            let (ty, base) = (field.elem.times(self.lanes), self.field(base, field.offset));
             let operands = [self.w.index(base, offsets, scale), Reg::i32(1), self.flags(mask), Reg::int(ty, 0)];
             let name = format!("llvm.masked.gather.{}.{}", ty.suffix(), operands[0].ty.suffix());
             let call = self.w.call(&ty.to_string(), &name, &operands);
@@ -172,17 +228,21 @@ impl Emitter<'_> {
             self.w.index(base, offset, scale)
         };
         let elements: Vec<_> = (0..lanes).map(element).collect();
-        self.transpose(&elements, fields)
+        let vectors = self.transpose(&elements, fields);
+        // LLVM would move the transposition past any later check, and keep each lane's scalar on the stack until then.
+        vectors.iter().for_each(|vector| self.w.line(format_args!("store volatile {vector}, {SPILL}, align 1")));
+        vectors.iter().for_each(|vector| self.spill_size = self.spill_size.max(vector.ty.size()));
+        vectors
     }
 
     /// Loads the fields from one element for each lane. It may read up to 15 bytes past a field.
     fn transpose(&mut self, elements: &[Reg], mut fields: &[Field]) -> Vec<Reg> {
         let mut vectors = Vec::new();
         while let [first, rest @ ..] = fields {
-            let word = if first.elem().size() == 8 { Elem::F64 } else { Elem::F32 };
+            let word = if first.elem.size() == 8 { Elem::F64 } else { Elem::F32 };
             let start = first.offset;
             let fits = |field: &&Field| {
-                let (at, size) = (field.offset - start, field.elem().size());
+                let (at, size) = (field.offset - start, field.elem.size());
                 size.max(4) == word.size() && at + size <= 16 && at % word.size() + size <= word.size()
             };
             let together = 1 + rest.iter().take_while(fits).count();
@@ -190,13 +250,7 @@ impl Emitter<'_> {
             let words = self.load_words(elements, start, word.times(count.next_power_of_two()));
             for field in &fields[..together] {
                 let at = field.offset - start;
-                let mut value = words[(at / word.size()) as usize];
-                if field.elem().size() < 4 {
-                    let bits = self.w.bitcast(value, value.ty.with_elem(Elem::I32));
-                    let low = self.w.binary("lshr", bits, Reg::int(bits.ty, (at % 4 * 8).into()));
-                    value = self.w.convert("trunc", low, Elem::integer(field.elem().bits()));
-                }
-                vectors.push(self.w.bitcast(value, value.ty.with_elem(field.elem())));
+                vectors.push(self.part_of_word(words[(at / word.size()) as usize], at % 4, field.elem));
             }
             fields = &fields[together..];
         }

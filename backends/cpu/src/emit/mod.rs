@@ -6,34 +6,52 @@
 //! only while some lane is active, unless it is harmless without.
 
 mod address;
+mod anchor;
 mod arithmetic;
 mod atomic;
 mod barrier;
 mod check;
 mod control;
 mod entry;
+mod kept;
 mod lanes;
 mod load;
 mod mask;
+mod parts;
 mod reg;
+mod span;
 mod store;
 mod trace;
 mod warp;
 mod writer;
 
-use umbel_ir::{ArgumentLayout, Inst, InstKind, Root, Value, Var};
+use rustc_hash::FxHashMap;
+use umbel_ir::{ArgumentLayout, Inst, InstKind, Op, Root, Site, Value, Var};
 
 use self::{
+    anchor::Moved,
     control::Open,
     entry::Position,
     lanes::Lanes,
-    reg::Reg,
+    reg::{Reg, Source},
+    span::Span,
     writer::{Block, Slot, Writer},
 };
-use crate::{abi::Header, plan::Plan};
+use crate::{
+    abi::{Header, Usage},
+    plan::{Plan, own_weight},
+    report::{Cost, Finding},
+};
 
-/// The module's text, and how to call it.
-pub(crate) fn module(plan: &Plan<'_>) -> (String, Header) {
+pub(crate) struct Module {
+    /// One for each [part](parts). The first has the entry.
+    pub texts: Vec<String>,
+    /// How to call it.
+    pub header: Header,
+    pub findings: Vec<Finding>,
+}
+
+pub(crate) fn module(plan: &Plan<'_>) -> Module {
     Emitter::new(plan).module()
 }
 
@@ -43,6 +61,15 @@ struct Emitter<'p> {
     lanes: u32,
     arguments: ArgumentLayout,
     values: Vec<Option<Lanes>>,
+    /// By variable: the instruction that gives it, unless it is a parameter.
+    definitions: Vec<Option<&'p InstKind>>,
+    /// The variables that are an anchor plus something uniform.
+    moved: FxHashMap<Var, Moved>,
+    /// What some scalar conditions mean.
+    spans: FxHashMap<Source, Span>,
+    /// That of the current instruction.
+    site: Site,
+    findings: Vec<Finding>,
     /// The lanes that are active.
     mask: Lanes,
     /// The joins around the current instruction, innermost last.
@@ -60,6 +87,12 @@ struct Emitter<'p> {
     resumes: Vec<Block>,
     /// The lanes that came to the last barrier.
     attendance: Option<Slot>,
+    /// Whether any warp of the block waits at a barrier.
+    waiting: Slot,
+    /// The weight of the current part so far.
+    part_weight: usize,
+    /// Whether this is inside a loop that stays in one part.
+    is_whole: bool,
     /// The threads of a row's next warp, until a store has taken charge of that.
     next_width: Option<Slot>,
     next_warp: Block,
@@ -79,16 +112,34 @@ impl<'p> Emitter<'p> {
         self.values[var.index()] = Some(lanes);
     }
 
+    fn definition(&self, value: Value) -> Option<&'p InstKind> {
+        self.definitions[value.var()?.index()]
+    }
+
+    /// The operation that gave a value, and its operands.
+    fn operation_of(&self, value: Value) -> Option<(Op, &'p [Value])> {
+        if let InstKind::Op(op, operands) = self.definition(value)? { Some((*op, operands)) } else { None }
+    }
+
+    fn note(&mut self, cost: Cost) {
+        self.findings.push(Finding { cost, site: self.site, loops: control::loops(&self.open) });
+    }
+
     fn insts(&mut self, insts: &'p [Inst]) {
-        // Writes to one element wait here while more may follow, to be made together.
-        let mut writes: Vec<&Inst> = Vec::new();
+        // Writes that lie together wait here while more may follow, each with its offset from the first one's element.
+        let mut writes: Vec<(u32, &Inst)> = Vec::new();
         for (index, inst) in insts.iter().enumerate() {
-            let pure = matches!(inst.kind, InstKind::Op(..) | InstKind::Id(_));
-            if !pure && !self.joins_writes(&writes, inst) {
+            let joined = self.joins_writes(&writes, inst);
+            if joined.is_none() && !self.may_pass(&writes, inst) {
                 self.write(&std::mem::take(&mut writes));
             }
+            let own = (joined.or(inst.kind.place().map(|place| place.offset)).unwrap_or(0), inst);
+            self.cut_if_full();
+            self.part_weight += own_weight(&inst.kind);
+            self.site = inst.site;
             match &inst.kind {
                 InstKind::Op(op, operands) => {
+                    self.follow_anchor(*op, operands, inst.results[0]);
                     let lanes = self.operation(*op, operands, inst.results[0].ty);
                     self.define(inst.results[0], lanes);
                 }
@@ -98,8 +149,8 @@ impl<'p> Emitter<'p> {
                 }
                 InstKind::Declare(local) => self.declare(*local),
                 InstKind::Load(place) => self.load(place, &insts[index..]),
-                InstKind::Atomic { .. } if self.plan.used[inst.results[0].index()] => self.write(&[inst]),
-                InstKind::Store(..) | InstKind::Atomic { .. } => writes.push(inst),
+                InstKind::Atomic { .. } if self.plan.used[inst.results[0].index()] => self.write(&[own]),
+                InstKind::Store(..) | InstKind::Atomic { .. } => writes.push(own),
                 InstKind::Check { ok, fault, values } => {
                     self.check(&self.value(*ok), *fault, values.map(|value| self.value(value)), inst.site);
                 }
@@ -124,21 +175,40 @@ impl<'p> Emitter<'p> {
         self.write(&writes);
     }
 
-    /// Whether `inst` writes another field of the same element, in the same way.
-    fn joins_writes(&self, writes: &[&Inst], inst: &Inst) -> bool {
-        const MOST: usize = 32;
-        let fits = |earlier: &&Inst| match (&earlier.kind, &inst.kind) {
-            (InstKind::Store(a, _), InstKind::Store(b, _)) => address::same_element(a, b) && a.offset != b.offset,
-            (InstKind::Atomic { place: a, .. }, InstKind::Atomic { place: b, .. }) => {
-                address::same_element(a, b) && a.offset != b.offset
-            }
-            _ => false,
-        };
-        writes.len() < MOST && writes.iter().all(fits) && inst.results.iter().all(|var| !self.plan.used[var.index()])
+    /// Whether the writes only add to sums that no thread sees.
+    fn are_sums(&self, writes: &[(u32, &Inst)]) -> bool {
+        let root = writes.first().and_then(|(_, first)| first.kind.place()).map(|place| place.root);
+        matches!(root, Some(Root::Resource(param)) if matches!(self.plan.usage[param.index()], Usage::Sums { .. }))
     }
 
-    fn write(&mut self, writes: &[&Inst]) {
-        let Some((first, place)) = writes.first().and_then(|first| Some((first, first.kind.place()?))) else { return };
+    /// Whether `inst` may come before the writes that are waiting.
+    fn may_pass(&self, writes: &[(u32, &Inst)], inst: &Inst) -> bool {
+        match &inst.kind {
+            InstKind::Op(..) | InstKind::Id(_) => true,
+            InstKind::Load(place) => matches!(place.root, Root::Argument(_)),
+            InstKind::Check { .. } => self.are_sums(writes),
+            _ => false,
+        }
+    }
+
+    /// The offset of `inst`, if it writes another field of the same element in the same way, or adds to sums nearby.
+    fn joins_writes(&self, writes: &[(u32, &Inst)], inst: &Inst) -> Option<u32> {
+        const MOST: usize = 32;
+        let (first, place) = match (&writes.first()?.1.kind, &inst.kind) {
+            (InstKind::Store(a, _), InstKind::Store(b, _)) => (a, b),
+            (InstKind::Atomic { place: a, .. }, InstKind::Atomic { place: b, .. }) => (a, b),
+            _ => return None,
+        };
+        let offset = self.offset_from(first, place, if self.are_sums(writes) { 64 } else { 0 })?;
+        let is_new = writes.len() < MOST && writes.iter().all(|&(earlier, _)| earlier != offset);
+        (is_new && inst.results.iter().all(|var| !self.plan.used[var.index()])).then_some(offset)
+    }
+
+    fn write(&mut self, writes: &[(u32, &Inst)]) {
+        let Some((first, place)) = writes.first().and_then(|(_, first)| Some((first, first.kind.place()?))) else {
+            return;
+        };
+        self.site = first.site;
         if !matches!(place.root, Root::Local(_)) {
             self.expect_attendance(first.site);
         }

@@ -14,13 +14,14 @@ use super::{
 use crate::{
     abi::{Slot, Usage},
     isa::Isa,
+    report::Cost,
 };
 
 impl Emitter<'_> {
     /// Emits stores to distinct fields of one element, of which `place` is the first.
-    pub(super) fn store(&mut self, place: &Place, stores: &[&Inst]) {
+    pub(super) fn store(&mut self, place: &Place, stores: &[(u32, &Inst)]) {
         let (mut fields, mut address) = (Vec::new(), None);
-        for inst in stores {
+        for (_, inst) in stores {
             let InstKind::Store(place, value) = &inst.kind else { continue };
             let (element, offset) = self.address(place, value.ty());
             let mut reg = self.reg(&self.value(*value));
@@ -37,18 +38,37 @@ impl Emitter<'_> {
         }
 
         let done = self.w.new_block();
-        let size = fields[0].1.ty.elem.size();
+        let mut size = fields[0].1.ty.elem.size();
         let packed =
             (0..).zip(&fields).all(|(i, (at, value))| *at == fields[0].0 + i * size && value.ty.elem.size() == size);
-        if let Some(run) = self.run(&address).filter(|run| packed && run.step == i64::from(size) * fields.len() as i64)
-        {
-            let edge = self.w.new_block();
-            self.store_run(place.root, &run, &fields, done, edge);
-            self.w.enter(edge);
+        let word = (size * fields.len() as u32).min(4);
+        if packed && size < word && word != 3 && fields.len().is_multiple_of((word / size) as usize) {
+            fields = fields.chunks((word / size) as usize).map(|parts| (parts[0].0, self.join(parts))).collect();
+            size = word;
         }
-        self.store_lanes(&address, &fields);
+        let run = self.run(&address).filter(|run| packed && run.step == i64::from(size) * fields.len() as i64);
+        if let Some(run) = &run {
+            let edge = self.w.new_block();
+            self.store_run(place.root, run, &fields, done, edge);
+            self.w.enter(edge);
+        } else {
+            self.note(Cost::Scatter(place.root));
+        }
+        self.store_lanes(&address, &fields, run.is_none());
         self.w.jump(done);
         self.w.enter(done);
+    }
+
+    /// Narrow fields as one integer, with the first in its low bits.
+    fn join(&mut self, parts: &[(u32, Reg)]) -> Reg {
+        let bits = parts[0].1.ty.elem.bits();
+        let ty = Elem::integer(bits * parts.len() as u32).times(self.lanes);
+        (0..).zip(parts).fold(Reg::int(ty, 0), |joined, (index, &(_, part))| {
+            let part = self.as_words(part);
+            let wide = self.w.convert("zext", part, ty.elem);
+            let shifted = self.w.binary("shl", wide, Reg::int(ty, (index * bits).into()));
+            self.w.binary("or", joined, shifted)
+        })
     }
 
     /// Every lane has the same address, so one of them stores.
@@ -63,9 +83,17 @@ impl Emitter<'_> {
         }
     }
 
-    fn store_lanes(&mut self, address: &Address, fields: &[(u32, Reg)]) {
+    /// If that `is_usual`, neighbouring words are worth transposing, to be stored four at a time.
+    fn store_lanes(&mut self, address: &Address, fields: &[(u32, Reg)], is_usual: bool) {
+        let is_word = |field: &(u32, Reg)| field.1.ty.elem.size() == 4;
+        let runs = fields.chunk_by(|a, b| is_usual && is_word(a) && is_word(b) && a.0 + 4 == b.0);
         let mut used = 0;
-        let values: Vec<_> = fields.iter().map(|&(offset, value)| (offset, self.spread(value, &mut used))).collect();
+        let spread = |fields: &[(u32, Reg)]| {
+            let column = |&(_, value): &(u32, Reg)| if fields.len() == 1 { value } else { self.as_words(value) };
+            let columns: Vec<_> = fields.iter().map(column).collect();
+            (fields[0].0, self.spread_rows(&columns, &mut used))
+        };
+        let values: Vec<_> = runs.flat_map(|run| run.chunks(4)).map(spread).collect();
         self.for_each_address(address, used, |this, lane, element| {
             for (offset, value) in values {
                 let (value, at) = (this.pick(value, lane), this.field(element, offset));
@@ -152,19 +180,11 @@ impl Emitter<'_> {
         self.w.bitcast(vector, elem.times(self.lanes))
     }
 
-    /// The first lane's fields, then the second's, and so on. Narrow fields are packed into an integer where one fits.
+    /// The first lane's fields, then the second's, and so on.
     fn interleave(&mut self, fields: &[Reg]) -> Reg {
-        let (lanes, count, bits) = (self.lanes, fields.len() as u32, fields[0].ty.elem.bits());
+        let (lanes, count) = (self.lanes, fields.len() as u32);
         if count == 1 {
             return fields[0];
-        }
-        if matches!(bits * count, 16 | 32) {
-            let ty = Elem::integer(bits * count).times(lanes);
-            return (0..).zip(fields).fold(Reg::int(ty, 0), |packed, (index, &field)| {
-                let wide = self.w.convert("zext", field, ty.elem);
-                let shifted = self.w.binary("shl", wide, Reg::int(ty, (index * bits).into()));
-                self.w.binary("or", packed, shifted)
-            });
         }
         let mut vectors = fields.to_vec();
         vectors.resize(fields.len().next_power_of_two(), Reg::poison(fields[0].ty));

@@ -1,24 +1,16 @@
 //! Exchanges among the active lanes.
 
-use umbel_ir::{Constant, Op, Scalar, Value, WarpOp};
+use umbel_ir::{Constant, Id, InstKind, Op, Scalar, Value, WarpOp};
 
 use super::{Emitter, lanes::Lanes, reg::Reg};
+use crate::report::Cost;
 
 impl Emitter<'_> {
     pub(super) fn warp(&mut self, op: WarpOp, value: Value) -> Lanes {
         let (ty, lanes) = (value.ty(), self.lanes);
         let vector = self.vector(&self.value(value));
         match op {
-            WarpOp::Reduce(op) => {
-                let (mut rest, _) = self.only_active(op, vector, ty);
-                while rest.ty.lanes > 2 {
-                    let half = rest.ty.lanes / 2;
-                    let (low, high) = (self.w.shuffle(rest, rest, 0..half), self.w.shuffle(rest, rest, half..2 * half));
-                    rest = self.compute(op, &[low, high], ty, ty);
-                }
-                let pair = [0, 1].map(|lane| self.lane(rest, Reg::i32(lane), ty));
-                Lanes::Uniform(self.compute(op, &pair, ty, ty))
-            }
+            WarpOp::Reduce(op) => Lanes::Uniform(self.reduce(op, vector, ty)),
             WarpOp::Prefix(op) => {
                 let (values, identity) = self.only_active(op, vector, ty);
                 let up = |by: u32| (0..lanes).map(move |lane| lane.checked_sub(by).unwrap_or(lanes));
@@ -41,12 +33,15 @@ impl Emitter<'_> {
                 Lanes::Uniform(self.lane(vector, first, ty))
             }
             WarpOp::Shuffle(source) => {
+                if let Some(picks) = self.constant_picks(source) {
+                    return Lanes::Vector(self.w.shuffle(vector, Reg::poison(vector.ty), picks));
+                }
                 let source = self.reg(&self.value(source));
                 let source = self.w.binary("and", source, Reg::int(source.ty, (lanes - 1).into()));
                 if source.ty.lanes == 1 {
                     return Lanes::Uniform(self.lane(vector, source, ty));
                 }
-                // LLVM makes one shuffle of this when the sources are constant.
+                self.note(Cost::Shuffle);
                 Lanes::Vector((0..lanes).fold(Reg::poison(vector.ty), |result, lane| {
                     let from = self.w.extract(source, Reg::i32(lane));
                     let value = self.w.extract(vector, from);
@@ -54,6 +49,40 @@ impl Emitter<'_> {
                 }))
             }
         }
+    }
+
+    /// Each lane's source, if they differ and follow from the lane's id alone.
+    fn constant_picks(&self, source: Value) -> Option<Vec<u32>> {
+        const DEEPEST: u32 = 6;
+        let pick = |lane| Some(self.evaluate(source, lane, DEEPEST)?.bits() as u32 % self.lanes);
+        (0..self.lanes).map(pick).collect::<Option<_>>().filter(|_| self.plan.divergence.varies(source))
+    }
+
+    fn evaluate(&self, value: Value, lane: u32, depth: u32) -> Option<Constant> {
+        value.constant().or_else(|| match self.definition(value)? {
+            InstKind::Id(Id::Lane) => Some(Constant::from_int(Scalar::U32, lane.into())),
+            InstKind::Op(op, operands) if depth > 0 => {
+                let operands = operands.iter().map(|&operand| self.evaluate(operand, lane, depth - 1));
+                op.eval(&operands.collect::<Option<Vec<_>>>()?, value.ty())
+            }
+            _ => None,
+        })
+    }
+
+    /// Combines the active lanes.
+    pub(super) fn reduce(&mut self, op: Op, vector: Reg, ty: Scalar) -> Reg {
+        let (values, _) = self.only_active(op, vector, ty);
+        self.reduce_all(op, values, ty)
+    }
+
+    pub(super) fn reduce_all(&mut self, op: Op, mut rest: Reg, ty: Scalar) -> Reg {
+        while rest.ty.lanes > 2 {
+            let half = rest.ty.lanes / 2;
+            let (low, high) = (self.w.shuffle(rest, rest, 0..half), self.w.shuffle(rest, rest, half..2 * half));
+            rest = self.compute(op, &[low, high], ty, ty);
+        }
+        let pair = [0, 1].map(|lane| self.lane(rest, Reg::i32(lane), ty));
+        self.compute(op, &pair, ty, ty)
     }
 
     /// The index of the lowest active lane.

@@ -116,6 +116,13 @@ impl Writer {
         self.inst(slot.ty, format_args!("load {}, ptr %s{}, align {}", slot.ty, slot.id, slot.ty.align()))
     }
 
+    /// One lane of a vector, which therefore stays in memory.
+    pub fn get_lane(&mut self, slot: Slot, lane: u32) -> Reg {
+        let ty = slot.ty.with_lanes(1);
+        let address = self.inst(Ty::PTR, format_args!("getelementptr {ty}, ptr %s{}, i64 {lane}", slot.id));
+        self.load(ty, address)
+    }
+
     pub fn set(&mut self, slot: Slot, value: Reg) {
         self.line(format_args!("store {value}, ptr %s{}, align {}", slot.id, slot.ty.align()));
     }

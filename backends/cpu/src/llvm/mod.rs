@@ -6,7 +6,14 @@ mod search;
 
 use std::{
     ffi::{CStr, CString, c_char, c_int},
+    iter,
+    num::NonZero,
     ptr::null_mut,
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread,
 };
 
 use umbel_backend::{Error, Result};
@@ -43,8 +50,27 @@ pub(crate) fn host_processor() -> Result<String> {
     Ok(unsafe { take((api.host_processor)(), api.dispose_message) })
 }
 
+/// As [`compile`] for each module, with up to one thread for each core.
+pub(crate) fn compile_all(texts: &[String], isa: Isa, output: Output) -> Result<Vec<(Vec<u8>, String)>> {
+    const STACK_SIZE: usize = 64 << 20;
+    let (results, taken) = (texts.iter().map(|_| OnceLock::new()).collect::<Vec<_>>(), AtomicUsize::new(0));
+    let serve = || {
+        let indices = iter::repeat_with(|| taken.fetch_add(1, Ordering::Relaxed)).take_while(|&at| at < texts.len());
+        indices.for_each(|at| drop(results[at].set(compile(&texts[at], isa, output))));
+    };
+    let cores = if texts.len() > 1 { thread::available_parallelism().map_or(1, NonZero::get) } else { 1 };
+    thread::scope(|scope| {
+        // A thread that cannot start leaves its share to the others.
+        for _ in 1..cores.min(texts.len()) {
+            let _ = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, serve);
+        }
+        serve();
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
 /// Returns the output, and with [`Output::Assembly`] the module after LLVM's passes.
-pub(crate) fn compile(text: &str, isa: Isa, output: Output) -> Result<(Vec<u8>, String)> {
+fn compile(text: &str, isa: Isa, output: Output) -> Result<(Vec<u8>, String)> {
     const OPTIMISE: c_int = 2;
     const POSITION_INDEPENDENT: c_int = 2;
     const SMALL_CODE_MODEL: c_int = 3;
