@@ -82,9 +82,10 @@ pub fn run(name: &str, rounds: u32) -> Result<()> {
     let in_turn = best(rounds, || kernels.iter().try_for_each(|(_, compile)| compile(&device)))?;
     row("those four", in_turn, best(rounds, || device.compile_all((diffuse, attract, saxpy, mandelbrot)))?);
 
+    // These take seconds, so one round is steady enough.
     heading("100,000 ops", "10,000 ops");
     for step in [Step::Arithmetic, Step::Loads, Step::Branches] {
-        let time = |operations| best(rounds.min(2), || compile_large(&device, step, operations));
+        let time = |operations| best(1, || compile_large(&device, step, operations));
         row(&format!("{step:?}").to_lowercase(), time(100_000)?, time(10_000)?);
     }
     Ok(())

@@ -213,6 +213,52 @@ mod tests {
         agrees_with_the_reference(cpu, 60);
     }
 
+    /// A device that also compiles and links each kernel for AArch64.
+    struct AlsoNeon(CpuDevice);
+
+    impl Device for AlsoNeon {
+        fn info(&self) -> &DeviceInfo {
+            self.0.info()
+        }
+
+        fn target(&self) -> &Target {
+            self.0.target()
+        }
+
+        fn fingerprint(&self) -> Option<String> {
+            None
+        }
+
+        fn create_buffer(&self, size: u64) -> Result<Arc<dyn Buffer>> {
+            self.0.create_buffer(size)
+        }
+
+        fn compile(&self, kernel: &Kernel, with_listings: bool) -> Result<Compiled> {
+            compile(kernel, self.0.machine, Isa::Neon, false)?;
+            self.0.compile(kernel, with_listings)
+        }
+
+        unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>> {
+            // SAFETY: the caller's promise, and the code is the inner device's.
+            unsafe { self.0.load(code, source) }
+        }
+
+        fn create_stream(&self) -> Result<Box<dyn Stream>> {
+            self.0.create_stream()
+        }
+    }
+
+    /// What the vectoriser writes for NEON becomes AArch64 code, and runs as this processor's.
+    #[test]
+    #[ignore = "it takes minutes"]
+    fn the_suite_compiles_for_neon() {
+        let mut cpu = CpuDevice::new(&Config([("lanes".into(), "8".into())].into())).unwrap();
+        cpu.machine = Machine::new(Isa::Neon, None);
+        let cpu = wrap_device(Arc::new(AlsoNeon(cpu)), &umbel_runtime::Config::new()).unwrap();
+        let summary = umbel_conformance::run_suite(&cpu, "", &mut |name, outcome| println!("{name}: {outcome:?}"));
+        assert!(summary.failed == 0 && summary.passed > 0, "{summary}");
+    }
+
     fn agrees_with_the_reference(cpu: CpuDevice, count: u64) {
         let config = umbel_runtime::Config::new().with("cache_dir", "off");
         let context = Context::empty().with_backend(Arc::new(umbel_reference::ReferenceBackend));

@@ -4,7 +4,8 @@
 //!
 //! 1. `plan` decides how threads map to vector lanes, and `divergence` finds what differs between lanes.
 //! 2. `emit` writes LLVM IR that runs one *warp* (a few vectors of threads) at a time. Start reading there.
-//! 3. `llvm` turns that into an object file, and `link` into position-independent code that needs no LLVM.
+//!    `report` tells the user what it had to do lane by lane.
+//! 3. `llvm` turns that into object files, and `link` into position-independent code that needs no LLVM.
 //! 4. `run` maps the code, and spreads dispatches over a pool of threads.
 
 mod abi;

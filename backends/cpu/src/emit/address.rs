@@ -38,6 +38,9 @@ pub(super) struct Run {
     pub first: Reg,
     pub step: i64,
     pub holds: Reg,
+    /// If the leading lanes are the active ones and take one element after another: a weaker condition, under which they
+    /// are where `holds` says. The idle lanes may then be past the end.
+    pub holds_if_active: Option<Reg>,
 }
 
 /// Each lane is at `base` plus its `offsets` times `scale`.
@@ -148,7 +151,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn run(&mut self, address: &Address) -> Option<Run> {
-        let mut run = Run { first: address.base, step: 0, holds: Reg::TRUE };
+        let mut run = Run { first: address.base, step: 0, holds: Reg::TRUE, holds_if_active: None };
+        if let ([only], Some(_)) = (&address.terms[..], self.leading_lanes()) {
+            // An index that counts up cannot wrap without failing its check.
+            run.holds_if_active = only.index.line().filter(|line| line.step == 1).map(|line| line.holds);
+        }
         for term in &address.terms {
             let line = term.index.line()?;
             let in_range = self.below(line, term.bound);

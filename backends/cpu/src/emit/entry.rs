@@ -60,6 +60,7 @@ impl<'p> Emitter<'p> {
             site: Site::default(),
             findings: Vec::new(),
             mask: Lanes::Uniform(Reg::TRUE),
+            row: None,
             open: Vec::new(),
             position: Position { warp: START[0], frame: LAUNCH },
             shared: lay_out(&plan.kernel.shared, 0, 1),
@@ -147,6 +148,7 @@ impl<'p> Emitter<'p> {
         self.next_width = (!tiles).then_some(next_width);
         let (across, threads) = (self.offset(0), self.w.intrinsic("umin", "", &[room, width]));
         self.clip(across, Reg::i32(0), threads);
+        self.row = (!tiles).then(|| (self.mask.clone(), threads));
         if tiles {
             let (down, height) = (self.offset(1), self.size(1));
             self.clip(down, START[1], height);

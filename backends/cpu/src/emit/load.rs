@@ -86,7 +86,12 @@ impl Emitter<'_> {
             if matches!(place.root, Root::Resource(_)) {
                 self.prefetch_next(&run);
             }
-            return self.load_or_lanes(address, run.holds, fields, |this| this.load_run(place.root, &run, fields));
+            // A whole vector that starts at an element ends within the padding.
+            let is_short = matches!(fields, [only] if run.step == only.elem.size().into())
+                && run.step * i64::from(self.lanes - 1) <= PADDING as i64
+                && matches!(place.root, Root::Resource(_));
+            let holds = run.holds_if_active.filter(|_| is_short).unwrap_or(run.holds);
+            return self.load_or_lanes(address, holds, fields, |this| this.load_run(place.root, &run, fields));
         }
         self.note(Cost::Gather(place.root));
         match self.anchored(place).filter(|_| !self.has_gather_for(fields)) {
@@ -146,6 +151,9 @@ impl Emitter<'_> {
         fields: &[Field],
         quick: impl FnOnce(&mut Self) -> Vec<Reg>,
     ) -> Vec<Reg> {
+        if holds == Reg::TRUE {
+            return quick(self);
+        }
         let (edge, done) = (self.w.new_block(), self.w.new_block());
         self.w.proceed_if(holds, edge, Odds::Likely);
         let vectors = quick(self);

@@ -3,6 +3,8 @@
 //! Without mask registers a lane is 32 equal bits, as the processor's comparisons leave it. A vector of `i1` that lived
 //! from one block to the next would be packed into bytes and unpacked again.
 
+use std::rc::Rc;
+
 use umbel_ir::{Op, Scalar};
 
 use super::{
@@ -42,6 +44,23 @@ impl Emitter<'_> {
 
     pub(super) fn active(&mut self) -> Reg {
         self.vector(&self.mask.clone())
+    }
+
+    /// How many lanes are active, if those are sure to be the first ones. It is at least 1.
+    pub(super) fn leading_lanes(&self) -> Option<Reg> {
+        let (Lanes::Test(_, now), Some((Lanes::Test(_, start), count))) = (&self.mask, &self.row) else { return None };
+        Rc::ptr_eq(now, start).then_some(*count)
+    }
+
+    /// An `i64` with a bit for each active lane.
+    pub(super) fn active_bits(&mut self) -> Reg {
+        let Some(count) = self.leading_lanes() else {
+            let mask = self.active();
+            return self.bits(mask);
+        };
+        let count = self.w.convert("zext", count, Elem::I64);
+        let idle = self.w.binary("sub", Reg::i64(64), count);
+        self.w.binary("lshr", Reg::i64(-1), idle)
     }
 
     /// `a` in the lanes of the mask, and `b` in the others.
@@ -95,8 +114,7 @@ impl Emitter<'_> {
 
     /// Runs `body` for each active lane in turn, with the lane's index as an `i64`.
     pub(super) fn for_each_lane(&mut self, body: impl FnOnce(&mut Self, Reg)) {
-        let mask = self.active();
-        let bits = self.bits(mask);
+        let bits = self.active_bits();
         let (left, head) = (self.w.slot_with(bits), self.w.new_block());
         self.w.jump(head);
         self.w.enter(head);

@@ -72,6 +72,8 @@ struct Emitter<'p> {
     findings: Vec<Finding>,
     /// The lanes that are active.
     mask: Lanes,
+    /// If a warp is part of a row: its mask at the start, and how many threads it has.
+    row: Option<(Lanes, Reg)>,
     /// The joins around the current instruction, innermost last.
     open: Vec<Open>,
     position: Position,
@@ -152,7 +154,9 @@ impl<'p> Emitter<'p> {
                 InstKind::Atomic { .. } if self.plan.used[inst.results[0].index()] => self.write(&[own]),
                 InstKind::Store(..) | InstKind::Atomic { .. } => writes.push(own),
                 InstKind::Check { ok, fault, values } => {
-                    self.check(&self.value(*ok), *fault, values.map(|value| self.value(value)), inst.site);
+                    if !self.check_row(*ok, *fault, *values) {
+                        self.check(&self.value(*ok), *fault, values.map(|value| self.value(value)), inst.site);
+                    }
                 }
                 InstKind::Trace { accel, mode, ray } => self.trace(*accel, *mode, ray, &inst.results),
                 InstKind::Barrier => self.barrier(inst.site),

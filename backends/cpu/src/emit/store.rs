@@ -104,7 +104,9 @@ impl Emitter<'_> {
 
     /// Stores fields that fill a run without a gap, and goes to `done`; or goes to `edge` if it cannot.
     fn store_run(&mut self, root: Root, run: &Run, fields: &[(u32, Reg)], done: Block, edge: Block) {
-        self.w.proceed_if(run.holds, edge, Odds::Likely);
+        // A local's idle lanes are stored back, so they too must be in range.
+        let holds = run.holds_if_active.filter(|_| !matches!(root, Root::Local(_))).unwrap_or(run.holds);
+        self.w.proceed_if(holds, edge, Odds::Likely);
         let at = self.field(run.first, fields[0].0);
         let vectors: Vec<_> = fields.iter().map(|&(_, value)| self.as_words(value)).collect();
         if vectors.len() > 2 && vectors[0].ty.elem.size() >= 4 {

@@ -87,8 +87,7 @@ impl Emitter<'_> {
 
     /// The index of the lowest active lane.
     pub(super) fn first_lane(&mut self) -> Reg {
-        let mask = self.active();
-        let bits = self.bits(mask);
+        let bits = self.active_bits();
         self.w.intrinsic("cttz", "", &[bits, Reg::TRUE])
     }
 

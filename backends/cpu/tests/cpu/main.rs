@@ -2,6 +2,7 @@
 
 mod access;
 mod barriers;
+mod code;
 mod host_memory;
 mod options;
 mod pool;

@@ -34,6 +34,21 @@ fn a_fault_names_the_line_and_is_reported_once() {
 }
 
 #[test]
+fn kernels_compiled_together_keep_their_order_and_their_captures() {
+    let device = device();
+    let (ones, out) = (device.buffer_from(&[1u32; 3]).unwrap(), device.buffer(3).unwrap());
+    let raise = kernel_fn!(|out: &mut [u32], by: UInt| out[dispatch_id().x] += by * ones[0]);
+    let (add, raise) = device.compile_all((add, raise)).unwrap();
+    add.dispatch(3, &ones, &ones, &out).unwrap();
+    raise.dispatch(2, &out, 5).unwrap();
+    assert_eq!(out.to_vec().unwrap(), [7, 7, 2]);
+
+    let parse = |text: &str| text.parse::<ir::Kernel>().unwrap();
+    let kernels = ["kernel fine main {}", "kernel first unchecked main {}", "kernel second unchecked main {}"];
+    refused(raw::Shader::new_all(&device, kernels.map(parse).into()), &["`first`"]);
+}
+
+#[test]
 fn a_fault_is_in_the_users_axes_after_lowering() {
     #[kernel]
     fn touch(grid: &mut Array2<u32>) {

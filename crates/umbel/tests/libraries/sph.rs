@@ -175,7 +175,10 @@ fn conserves_momentum_and_diffuses_shear<T: Precision>() {
     let (middle, before) = (7 * 7 * 7 / 2, download::<T>(&water.velocities));
     water.advance(dt).unwrap();
     let acceleration = (download::<T>(&water.velocities)[middle] - before[middle]) / dt;
-    assert!((acceleration.x / 0.02 - 1.0).abs() < 0.02 && acceleration.with_x(0.0).length() < 0.003, "{acceleration}");
+    // The fluid is so stiff that the last bit of an `f32` density is a pressure, in any direction.
+    let rounding = if size_of::<T>() == 4 { 0.003 } else { 1e-6 };
+    let (along, across) = ((acceleration.x - 0.02).abs(), acceleration.with_x(0.0).length());
+    assert!(along < 0.0004 + rounding && across < rounding, "{acceleration}");
 
     // Two halves collide.
     let mut rush = |position: &DVec3| DVec3::new((0.07 - position.x).signum() + 0.25, rng.f64(), rng.f64());
