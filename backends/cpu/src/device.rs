@@ -99,7 +99,7 @@ impl CpuDevice {
 impl Machine {
     /// `lanes` is the option of that name.
     pub(crate) fn new(isa: Isa, lanes: Option<u32>) -> Self {
-        Self { isa, warp_size: lanes.unwrap_or(2 * isa.lanes()), fixed_lanes: lanes.is_some(), part_weight: 1000 }
+        Self { isa, warp_size: lanes.unwrap_or(2 * isa.lanes()), fixed_lanes: lanes.is_some(), part_weight: 2000 }
     }
 }
 
@@ -189,7 +189,7 @@ mod tests {
     #[test]
     fn random_programs_compile_for_every_instruction_set() {
         for (isa, seed) in Isa::ALL.into_iter().cycle().zip(0..120) {
-            let machine = Machine { part_weight: if seed < 12 { 100 } else { 1000 }, ..Machine::new(isa, None) };
+            let machine = Machine { part_weight: if seed < 12 { 100 } else { 2000 }, ..Machine::new(isa, None) };
             let program = Program::generate(seed, &Features::default());
             let lowered = umbel_lower::lower(program.kernel(), &target(machine)).unwrap();
             compile(&lowered.kernel, machine, isa, false)

@@ -16,8 +16,8 @@ use crate::{
     steering,
 };
 
-/// A kernel that is not worth this many parts stays whole.
-const FEWEST_PARTS: usize = 4;
+/// A kernel that is not worth this many parts stays whole, since values that cross a cut cost time as it runs.
+const FEWEST_PARTS: usize = 10;
 
 /// What code is generated for.
 #[derive(Clone, Copy, Debug)]
