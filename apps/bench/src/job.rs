@@ -29,8 +29,6 @@ impl Job {
     }
 
     pub fn without_params(folder: PathBuf, device: &str) -> Result<Self> {
-        // Listing the devices opens their compilers' libraries, which the peers do as they are imported.
-        umbel::Context::new().backends();
         Ok(Self { device: Device::new(device)?, folder, params: serde_json::Value::Null })
     }
 
