@@ -16,9 +16,10 @@
 //! ```
 //!
 //! `load` makes a [`Scene`] of a file, and `world` puts that on a device. `shading` says how a surface scatters light.
-//! Start reading at `path`, the kernel that uses them all.
+//! Start reading at `path`, which uses them all; `sharing` lets neighbouring pixels use each other's paths.
 
 mod film;
+mod job;
 mod load;
 mod output;
 mod path;
@@ -26,9 +27,11 @@ mod points;
 mod renderer;
 mod scene;
 mod shading;
+mod sharing;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod trial;
 mod world;
 
 use umbel_formats::{invalid, require, within};

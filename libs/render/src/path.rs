@@ -5,11 +5,13 @@ use umbel_lang::prelude::*;
 use crate::{
     Camera, Projection,
     points::{Points, unit},
-    shading::{Bsdf, Shading},
+    shading::{Bsdf, Shading, Sight},
+    sharing::{ReceiverExpr, Sample, SourceExpr},
     world::{Appearance, Spot, World},
 };
 
-/// The pairs of dimensions that each segment of a path has. The point in the pixel is the twin of the first `DIRECTION`.
+/// The pairs of dimensions that each segment of a path has. The point in the pixel is the twin of the first `LIGHT`,
+/// and the second bounce takes the twin of the first one's `DIRECTION`.
 const DIRECTION: u32 = 0;
 const LIGHT: u32 = 1;
 const CHOICES: u32 = 2;
@@ -17,6 +19,9 @@ const PAIRS: u32 = 3;
 
 /// A shadow ray whose weight is below this is traced only that share of the time.
 const FAINT_SHADOW: f32 = 1.0 / 16.0;
+
+/// A surface takes part in sharing if its diffuse lobe gets at least this share of its samples.
+const LEAST_DIFFUSE: f32 = 0.2;
 
 /// A camera and the size of its picture.
 #[derive(Clone, Copy, Value)]
@@ -60,7 +65,7 @@ impl View {
 #[callable]
 impl ViewExpr {
     fn ray(self, pixel: UInt2, points: Points) -> RayExpr {
-        let at = pixel.cast::<f32>() + points.twin(DIRECTION.lift());
+        let at = pixel.cast::<f32>() + points.twin(LIGHT.lift());
         let across = self.corner + self.right * at.x + self.down * at.y;
         let (origin, direction) =
             select(self.is_parallel, (self.eye + across, self.forward), (self.eye, self.forward + across));
@@ -70,7 +75,7 @@ impl ViewExpr {
 }
 
 /// Veach's power heuristic: the weight of a sample that has the density `own`, which another way has as `other`.
-fn balance(own: Float, other: Float) -> Float {
+pub(crate) fn balance(own: Float, other: Float) -> Float {
     (1.0 + (other / own).min(1e18).powi(2)).recip()
 }
 
@@ -79,8 +84,8 @@ fn balance(own: Float, other: Float) -> Float {
 pub(crate) struct Path {
     points: Points,
     ray: RayExpr,
-    /// Those before the ray.
-    segments: UInt,
+    /// Those that have hit a surface.
+    pub segments: UInt,
     /// With which the ray's direction was chosen.
     density: Float,
     throughput: Float3,
@@ -89,6 +94,11 @@ pub(crate) struct Path {
     /// The absorption along the ray.
     medium: Float3,
     sum: Float3,
+    /// Along the first bounce, the weight with which what it finds is [offered](crate::sharing). Else 0.
+    stake: Float,
+    /// As `throughput` and `sum` are to the pixel, these are to the offer.
+    offered_throughput: Float3,
+    offer: Float3,
 }
 
 #[callable]
@@ -104,13 +114,27 @@ impl Path {
             unsqueeze: Float::ONE,
             medium: Float3::ZERO,
             sum: Float3::ZERO,
+            stake: Float::ZERO,
+            offered_throughput: Float3::ZERO,
+            offer: Float3::ZERO,
         }
     }
 
-    /// One sample that has overflowed must not spoil a pixel for good, so it counts as 0.
-    pub fn radiance(self) -> Float3 {
-        select(self.sum.abs().element_sum().to_bits() < f32::INFINITY.to_bits(), self.sum, Float3::ZERO)
+    /// The radiance and the offer of a path that has ended.
+    pub fn sums(self) -> (Float3, Float3) {
+        select(is_finite(self.sum + self.offer), (self.sum, self.offer), (Float3::ZERO, Float3::ZERO))
     }
+
+    fn gather(&mut self, light: Float3) {
+        self.sum += self.throughput * light;
+        self.offer += self.offered_throughput * light;
+    }
+}
+
+/// One sample that has overflowed must not spoil a pixel for good, so it counts as 0. This holds under `fast_math`.
+#[callable]
+pub(crate) fn is_finite(light: Float3) -> Bool {
+    light.abs().element_sum().to_bits() < f32::INFINITY.to_bits()
 }
 
 /// Russian roulette: the chance that a path goes on after some segments, if it would then have this throughput.
@@ -123,6 +147,14 @@ fn survival(throughput: Float, segments: UInt) -> Float {
     (throughput * patience).min(select(segments < 16, Float::ONE, 0.95))
 }
 
+/// What holds for every path of a dispatch.
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+pub(crate) struct Rules {
+    pub max_depth: u32,
+    pub shares: bool,
+}
+
 pub(crate) struct Tracer {
     pub world: World,
     pub shading: Shading,
@@ -131,7 +163,7 @@ pub(crate) struct Tracer {
 #[callable]
 impl Tracer {
     fn appearance(&self, spot: Spot, ray: RayExpr, hit: HitExpr) -> Appearance {
-        self.world.materials.appearance(spot, -ray.direction, hit.front_face, self.world.geometry.has_normals())
+        self.world.materials.appearance(spot, -ray.direction, hit.front_face, self.world.bends_normals())
     }
 
     /// The absorption of what a ray enters as it leaves a surface. `outer` is that of what it came through.
@@ -140,7 +172,7 @@ impl Tracer {
         select(crosses, select(surface.sight.is_front, surface.absorption, Float3::ZERO), outer)
     }
 
-    /// The light that one sample of the lights sends back along the path.
+    /// The light from one sample of the lights, the BSDF for that, and a white diffuse lobe's.
     fn direct(
         &self,
         spot: Spot,
@@ -149,7 +181,7 @@ impl Tracer {
         medium: Float3,
         points: Points,
         pair: UInt,
-    ) -> Float3 {
+    ) -> (Float3, Float3, Float) {
         let arrival = self.world.sample_light(spot.position, points.bits(pair));
         let (value, density) = self.shading.evaluate(bsdf, arrival.direction);
         let mut weight = select(arrival.density > 0.0, balance(arrival.density, density), 1.0);
@@ -157,8 +189,8 @@ impl Tracer {
         if !self.shading.is_matte() {
             weight = select(unit(noise) * FAINT_SHADOW < weight, weight.max(FAINT_SHADOW), 0.0);
         }
-        let mut light = arrival.radiance * value * weight;
-        if light.max_element() > 0.0 {
+        let mut light = arrival.radiance * weight;
+        if (light.max_element() > 0.0) & (value.max_element() > 0.0) {
             let (origin, is_near) = (spot.leave(arrival.direction), arrival.end.w > 0.0);
             let direction = arrival.end.xyz() - origin * arrival.end.w;
             if self.shading.has_solids() && is_near {
@@ -166,68 +198,98 @@ impl Tracer {
             }
             let t_max = select(is_near, Float::from(0.9999), f32::MAX);
             if !self.world.is_blocked(RayExpr { origin, t_min: Float::ZERO, direction, t_max }, noise) {
-                return light;
+                return (light, value, bsdf.lambert(arrival.direction));
             }
         }
-        Float3::ZERO
+        (Float3::ZERO, Float3::ZERO, Float::ZERO)
     }
 
-    fn escape(&self, path: &mut Path) {
+    fn escape(&self, path: &mut Path, noise: UInt, samples: &mut [Sample], slot: UInt) {
         if !self.world.lights.is_dark_outside() {
             let (radiance, density) = self.world.lights.outside(path.ray.direction);
-            path.sum += path.throughput * radiance * balance(path.density, density);
+            path.gather(radiance * balance(path.density, density));
+            if path.stake > 0.0 {
+                path.offer = radiance * path.stake;
+                samples[slot].source = SourceExpr::sky(path.ray.direction, density, noise);
+            }
         }
     }
 
     /// Gathers the light at the end of a path's ray, and gives it its next ray. It says whether there is one.
-    pub fn extend(&self, path: &mut Path, max_depth: UInt) -> Bool {
+    /// What sharing needs to know of the first two hits goes into a slot of `samples`, which starts as zeros.
+    pub fn extend(&self, path: &mut Path, rules: RulesExpr, samples: &mut [Sample], slot: UInt) -> Bool {
         let (world, lights, ray, points) = (&self.world, &self.world.lights, path.ray, path.points);
         let pairs = path.segments * PAIRS;
-        let hit = world.trace(ray, path.segments == 0, points.noise(pairs + DIRECTION));
-        path.segments += 1;
+        let noise = points.noise(pairs + DIRECTION);
+        let hit = world.trace(ray, path.segments == 0, noise);
         if !hit.found {
-            self.escape(path);
+            self.escape(path, noise, samples, slot);
             return Bool::ZERO;
         }
+        path.segments += 1;
         let spot = world.geometry.spot(hit);
         let surface = self.appearance(spot, ray, hit);
         if self.shading.has_solids() {
             // Whatever reaches a solid's back was inside it, even if it came out of another solid there.
             path.medium = select(surface.coefficients.solid & !hit.front_face, surface.absorption, path.medium);
-            path.throughput *= (path.medium * -hit.t).exp();
+            let passed = (path.medium * -hit.t).exp();
+            path.throughput *= passed;
+            path.offered_throughput *= passed;
+            path.stake = select(path.medium == Float3::ZERO, path.stake, 0.0);
         }
         if surface.emission.max_element() > 0.0 {
             let density = lights.density(ray.origin, hit, ray.direction.dot(spot.flat).abs());
-            path.sum += path.throughput * surface.emission * balance(path.density, density);
+            path.gather(surface.emission * balance(path.density, density));
         }
         let bsdf = self.shading.bsdf(surface.coefficients, surface.sight);
-        if (path.segments == max_depth) | surface.is_unlit | (bsdf.albedo <= 0.0) {
+        if (path.segments == rules.max_depth) | surface.is_unlit | (bsdf.albedo <= 0.0) {
             return Bool::ZERO;
         }
+        let (offered, mut say) = (self.shading.least_diffuse(surface.coefficients) * path.stake, 0.0);
+        if path.stake > 0.0 {
+            samples[slot].source = SourceExpr::surface(spot, surface.sight, surface.upright, noise);
+        }
+        if rules.shares & (path.segments == 1) & (path.medium == Float3::ZERO) & (bsdf.diffuse_odds() > LEAST_DIFFUSE) {
+            let Sight { flat, normal, .. } = surface.sight;
+            let (origin, odds) = (spot.leave(flat), bsdf.diffuse_odds());
+            let receiver = ReceiverExpr { origin, odds, flat, normal, diffuse: bsdf.diffuse };
+            samples[slot].receiver = receiver;
+            say = receiver.say();
+        }
         if lights.can_be_sampled() {
-            path.sum += path.throughput * self.direct(spot, surface, bsdf, path.medium, points, pairs + LIGHT);
+            let (light, value, lambert) = self.direct(spot, surface, bsdf, path.medium, points, pairs + LIGHT);
+            path.gather(light * value);
+            path.offer += offered * light * lambert;
         }
 
-        let survival = survival(path.throughput.max_element() * path.unsqueeze * bsdf.albedo, path.segments);
+        let most = path.throughput.max(path.offered_throughput).max_element().max(path.stake);
+        let survival = survival(most * path.unsqueeze * bsdf.albedo, path.segments);
         let choices = points.pair(pairs + CHOICES);
         if choices.x >= survival {
             return Bool::ZERO;
         }
-        let bounce = self.shading.sample(bsdf, points.pair(pairs + DIRECTION), choices.y);
+        let is_second = path.segments == 2;
+        let point = points.pair_or_twin(select(is_second, UInt::ZERO, pairs) + DIRECTION, is_second);
+        let bounce = self.shading.sample(bsdf, point, choices.y);
         let (value, density) = self.shading.evaluate(bsdf, bounce.direction);
         let (origin, direction) = (spot.leave(bounce.direction), bounce.direction);
-        path.throughput *= value / (density * survival);
+        let (scale, lambert) = ((density * survival).recip(), bsdf.lambert(direction));
+        path.throughput *= value * scale;
+        path.offered_throughput = (path.offered_throughput * value + offered * lambert) * scale;
+        path.stake = say * lambert * scale;
         path.unsqueeze *= bounce.unsqueeze;
         path.density = density;
         path.medium = self.medium(surface, direction, path.medium);
         path.ray = RayExpr { origin, t_min: Float::ZERO, direction, t_max: f32::MAX.lift() };
-        if !(bounce.is_valid & (density > 0.0) & (path.throughput.max_element() > 0.0)) {
+        let carries = path.throughput.max(path.offered_throughput).max_element() > 0.0;
+        if !(bounce.is_valid & (density > 0.0) & carries) {
             return Bool::ZERO;
         }
         // The last segment only gathers light, so what it hits matters only if that may glow.
-        if path.segments + 1 == max_depth && !lights.may_meet_glow(origin, direction) {
-            if !lights.is_dark_outside() && !world.is_blocked(path.ray, points.noise(pairs + PAIRS + DIRECTION)) {
-                self.escape(path);
+        if path.segments + 1 == rules.max_depth && !lights.may_meet_glow(origin, direction) {
+            let noise = points.noise(pairs + PAIRS + DIRECTION);
+            if !lights.is_dark_outside() && !world.is_blocked(path.ray, noise) {
+                self.escape(path, noise, samples, slot);
             }
             return Bool::ZERO;
         }

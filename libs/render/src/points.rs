@@ -1,9 +1,12 @@
 //! The sample points of one path.
 //!
 //! Each pair of dimensions is the first two of Sobol's sequence, which no others match for evenness. Every pair of every
-//! pixel is shuffled and scrambled apart (Burley, 2020), so a sample depends only on the seed, the pixel and its number.
+//! tile is shuffled and scrambled apart (Burley, 2020), so a sample depends only on the seed, the pixel and its number.
+//! The pixels of a tile deal one sequence out among them, so that their points are even both apart and together.
 
 use umbel_lang::prelude::*;
+
+use crate::sharing::SIDE;
 
 /// The greatest `f32` below 1.
 pub(crate) const ALMOST_ONE: f32 = 1.0 - f32::EPSILON / 2.0;
@@ -26,13 +29,14 @@ fn pascal(index: UInt) -> UInt {
     (0u32..).zip(masks).fold(index, |bits, (step, mask)| bits ^ (bits & mask) >> (1u32 << step))
 }
 
+fn times_generator(digits: UInt) -> UInt {
+    let (high, low) = (digits >> 1u32 & 0x5555_5555u32, digits & 0x5555_5555u32);
+    (high ^ low) << 1u32 | high
+}
+
 /// The same in the field of four elements, with the powers of its generator. Sobol's pair at the result and at `index`
 /// make up a (0, 4)-sequence in base 4: Faure's.
 fn pascal_of_four(index: UInt) -> UInt {
-    let times_generator = |digits: UInt| {
-        let (high, low) = (digits >> 1u32 & 0x5555_5555u32, digits & 0x5555_5555u32);
-        (high ^ low) << 1u32 | high
-    };
     let masks = [0xcccc_ccccu32, 0xf0f0_f0f0, 0xff00_ff00, 0xffff_0000];
     (0u32..).zip(masks).fold(index, |bits, (step, mask)| {
         let moved = (bits & mask) >> (2u32 << step);
@@ -58,19 +62,26 @@ pub(crate) struct Points {
     /// The sample's number, reversed.
     number: UInt,
     seed: UInt,
+    /// The pixel's place in its tile.
+    seat: UInt,
 }
 
 impl Points {
     pub fn new(seed: UInt2, pixel: UInt2, sample: UInt) -> Self {
-        Self { number: sample.reverse_bits(), seed: mix(mix((pixel.y << 16u32 | pixel.x) ^ seed.x) + seed.y) }
+        let (tile, seat) = (pixel / SIDE, pixel.y % SIDE * SIDE + pixel.x % SIDE);
+        Self { number: sample.reverse_bits(), seed: mix(mix((tile.y << 16u32 | tile.x) ^ seed.x) + seed.y), seat }
     }
 
     fn seed_of(self, pair: UInt) -> UInt {
         mix(self.seed + pair * 0x9e37_79b9u32)
     }
 
+    /// Read as a polynomial over the field of four, an index gives Faure's dimensions as its Taylor series at the four
+    /// elements. A pixel's indices are those that leave its seat when divided by a quadratic with no root. That is 1 at
+    /// both of Sobol's elements, so the product keeps every stratum that the number had.
     fn index(self, pair: UInt) -> UInt {
-        scramble(self.number, self.seed_of(pair))
+        let (number, seat) = (scramble(self.number, self.seed_of(pair)), scramble(self.seat, !self.seed_of(pair)));
+        times_generator(number << 4u32 ^ number << 2u32) ^ number ^ seat >> 28u32
     }
 
     /// One pair of dimensions, as fractions of 2³².
@@ -84,12 +95,18 @@ impl Points {
 
     /// Two more dimensions, which are even by themselves and also together with those of a pair.
     pub fn twin(self, pair: UInt) -> Float2 {
-        units(sobol(pascal_of_four(self.index(pair)), mix(!self.seed_of(pair))))
+        self.pair_or_twin(pair, Bool::ONE)
+    }
+
+    pub fn pair_or_twin(self, pair: UInt, is_twin: Bool) -> Float2 {
+        let (index, seed) = (self.index(pair), self.seed_of(pair));
+        let (index, seed) = select(is_twin, (pascal_of_four(index), !seed), (index, seed));
+        units(sobol(index, mix(seed)))
     }
 
     /// Random bits that are not stratified.
     pub fn noise(self, pair: UInt) -> UInt {
-        mix(self.seed_of(pair) ^ mix(self.number))
+        mix(self.seed_of(pair) ^ mix(mix(self.number) + self.seat))
     }
 }
 
@@ -114,6 +131,24 @@ mod tests {
             assert_eq!(run.iter().fold(0u64, |seen, point| seen | 1 << stratum(point)), u64::MAX);
         }
         assert_eq!(points.iter().collect::<HashSet<_>>().len(), points.len());
+    }
+
+    #[test]
+    fn the_pixels_of_a_tile_are_even_together() {
+        let device = crate::tests::device();
+        let kernel = kernel_fn!(|out: &mut [UVec2]| {
+            let i = dispatch_id().x;
+            out[i] = Points::new(uint2(7u32, 9u32), uint2(8 + i % 4, 4 + i / 4 % 4), i / 16).bits(UInt::ONE);
+        });
+        let out = device.buffer(2048).unwrap();
+        device.compile(kernel).unwrap().dispatch(out.len(), &out).unwrap();
+        let points: Vec<UVec2> = out.to_vec().unwrap();
+        for (bits, across) in [4, 6, 10].into_iter().flat_map(|bits| (0..=bits).map(move |across| (bits, across))) {
+            for run in points.chunks(1 << bits) {
+                let stratum = |point: &UVec2| (point.x >> 16 >> (16 - across), point.y >> 16 >> (16 - bits + across));
+                assert_eq!(run.iter().map(stratum).collect::<HashSet<_>>().len(), run.len());
+            }
+        }
     }
 
     #[test]

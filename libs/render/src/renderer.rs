@@ -11,11 +11,13 @@ use umbel_runtime::{Buffer, Device, Result, Shader};
 
 use crate::{
     Camera, Film, Scene,
-    path::{Path, Tracer, View},
-    points::Points,
+    job::Job,
+    path::{Rules, Tracer, View},
     require,
     scene::Limit,
+    sharing::BLOCK,
     stored::fingerprint,
+    trial::{self, Tally},
     within,
     world::World,
 };
@@ -67,54 +69,6 @@ impl Settings {
     }
 }
 
-/// The work of one dispatch, whose size is that of a band of rows.
-#[derive(Clone, Copy, Value)]
-#[repr(C)]
-struct Job {
-    view: View,
-    seed: UVec2,
-    max_depth: u32,
-    first_row: u32,
-    first_sample: u32,
-    samples: u32,
-}
-
-#[callable]
-impl JobExpr {
-    /// This thread's place among the sums, and in the picture.
-    fn place(self) -> (UInt, UInt2) {
-        let at = dispatch_id().xy();
-        (at.y * dispatch_size().x + at.x, uint2(at.x, at.y + self.first_row))
-    }
-
-    fn points(self, sample: UInt) -> Points {
-        Points::new(self.seed, self.place().1, self.first_sample + sample)
-    }
-}
-
-/// Threads whose paths have ended start their next ones together, once they are this share of their warp. Waiting keeps
-/// the camera's rays side by side, where they are quick to trace, and not waiting for all keeps the lanes busy.
-const IDLE_SHARE: f32 = 0.5;
-
-#[callable]
-fn add_radiance(tracer: &Tracer, job: JobExpr, mut sum: Float3) -> Float3 {
-    let start = |sample: UInt| Path::new(job.view, job.place().1, job.points(sample));
-    let (mut sample, mut path, mut is_busy) = (0u32, start(UInt::ZERO), true);
-    while sample < job.samples {
-        let starts = warp_sum(!is_busy as u32 as f32 - IDLE_SHARE) >= 0.0;
-        if starts && !is_busy {
-            path = start(sample);
-            is_busy = true;
-        }
-        if is_busy && !tracer.extend(&mut path, job.max_depth) {
-            sum += path.radiance();
-            sample += 1;
-            is_busy = false;
-        }
-    }
-    sum
-}
-
 type Adding<const N: usize> = (Uniform<Job>, Write<Slice<[f32; N]>>);
 
 /// A kernel that adds samples to `N` sums for each pixel.
@@ -124,11 +78,15 @@ struct Pass<const N: usize> {
 }
 
 impl Pass<3> {
-    /// Narrow blocks make each warp a compact tile of pixels.
-    fn radiance(device: &Device, tracer: &Tracer) -> Result<Self> {
-        Self::new(device.compile(kernel_fn!(fast_math, block_size = [4, 16], |job: Job, sums: &mut [[f32; 3]]| {
+    fn radiance(device: &Device, tracer: &Tracer, mut tallies: Buffer<Tally>) -> Result<Self> {
+        Self::new(device.compile(kernel_fn!(fast_math, block_size = BLOCK, |job: Job, sums: &mut [[f32; 3]]| {
             let index = job.place().0;
-            sums[index] = add_radiance(tracer, job, Float3::from(sums[index])).to_array();
+            let tally = job.tally(tracer, if job.is_trial { Float3::ZERO } else { Float3::from(sums[index]) });
+            if job.is_trial {
+                tallies[index] = tally;
+            } else {
+                sums[index] = tally.radiance.to_array();
+            }
         }))?)
     }
 }
@@ -138,7 +96,7 @@ impl Pass<8> {
         Self::new(device.compile(kernel_fn!(fast_math, |job: Job, sums: &mut [[f32; 8]]| {
             let (index, pixel) = job.place();
             for sample in 0..job.samples {
-                let values = tracer.layers(job.view, pixel, job.points(sample)).map(Float4::to_array);
+                let values = tracer.layers(job.view, pixel, job.points(pixel, sample)).map(Float4::to_array);
                 for channel in 0..8usize {
                     sums[index][channel] += values[channel / 4][channel % 4];
                 }
@@ -164,8 +122,9 @@ impl<const N: usize> Pass<N> {
     }
 
     fn run(&self, job: Job, [width, height]: [u32; 2]) -> Result<()> {
-        for first_row in (0..height).step_by((BAND / width) as usize) {
-            let rows = (BAND / width).min(height - first_row);
+        let most = BAND / width / BLOCK[1] * BLOCK[1];
+        for first_row in (0..height).step_by(most as usize) {
+            let rows = most.min(height - first_row);
             let sums = self.sums.slice((first_row * width) as usize..((first_row + rows) * width) as usize)?;
             self.shader.dispatch([width, rows], Job { first_row, ..job }, &sums)?;
             self.sums.device().wait()?;
@@ -184,6 +143,9 @@ pub struct Renderer {
     settings: Settings,
     radiance: Pass<3>,
     layers: Option<Pass<8>>,
+    tallies: Buffer<Tally>,
+    /// Whether pixels share their paths, once a trial of these settings has decided that.
+    pub(crate) shares: Option<bool>,
     /// The samples of every pixel that a dispatch has time for.
     batch: u32,
     compile_time: Duration,
@@ -198,7 +160,8 @@ impl Renderer {
         device.wait()?;
         let start = Instant::now();
         let tracer = Tracer { world, shading: World::shading(device, scene)? };
-        let radiance = Pass::radiance(device, &tracer)?;
+        let tallies = trial::tallies(device)?;
+        let radiance = Pass::radiance(device, &tracer, tallies.clone())?;
         let mut renderer = Self {
             compile_time: start.elapsed(),
             device: device.clone(),
@@ -208,6 +171,8 @@ impl Renderer {
             settings: settings.clone(),
             radiance,
             layers: None,
+            tallies,
+            shares: None,
             batch: 1,
         };
         renderer.set_settings(settings).map(|()| renderer)
@@ -224,6 +189,7 @@ impl Renderer {
         }
         let camera = settings.camera.clone().unwrap_or_else(|| self.camera.clone());
         (self.settings, self.batch) = (Settings { camera: Some(camera), ..settings.clone() }, 1);
+        self.shares = None;
         Ok(())
     }
 
@@ -248,6 +214,12 @@ impl Renderer {
         self.add(&mut film, samples, |_| true).map(|()| film)
     }
 
+    fn sharing_pays(&self, job: Job) -> Result<bool> {
+        trial::sharing_pays(self.settings.pixels(), &self.tallies, |size, seed, samples| {
+            self.radiance.shader.dispatch(size, Job { seed, samples, is_trial: true, ..job }, &self.radiance.sums)
+        })
+    }
+
     /// Adds those of these samples that a film lacks.
     ///
     /// Several times a second, `go_on` is told how many samples the film has by then. If it gives `false`, the rest are
@@ -258,6 +230,11 @@ impl Renderer {
         let view = View::new(self.settings.camera.as_ref().unwrap_or(&self.camera), size);
         let hash = fingerprint(&seed);
         let seed = UVec2::from([0, 1].map(|word| u32::from_le_bytes(hash.as_chunks().0[word])));
+        let rules = Rules { max_depth, shares: true };
+        let mut job =
+            Job { view, size: size.into(), seed, rules, is_trial: false, first_row: 0, first_sample: 0, samples: 0 };
+        job.rules.shares = self.shares.map_or_else(|| self.sharing_pays(job), Ok)?;
+        self.shares = Some(job.rules.shares);
         let mut layers = self.layers.as_mut().filter(|_| self.settings.layers);
 
         while let Some(Range { start, end }) = film.first_gap(&samples) {
@@ -267,7 +244,7 @@ impl Renderer {
             let (mut next, mut goes_on) = (start, true);
             while goes_on && next < end {
                 let (samples, began) = (self.batch.min(end - next), Instant::now());
-                let job = Job { view, seed, max_depth, first_row: 0, first_sample: next, samples };
+                let job = Job { first_sample: next, samples, ..job };
                 self.radiance.run(job, size)?;
                 layers.iter().try_for_each(|layers| layers.run(job, size))?;
                 self.batch = ((PACE.div_duration_f32(began.elapsed()) * samples as f32) as u32).clamp(1, RUN);

@@ -95,7 +95,8 @@ pub(crate) struct Bsdf {
     odds: [Float; LOBES],
     /// The greatest share of the light that it scatters in any colour, roughly.
     pub albedo: Float,
-    diffuse: Float3,
+    /// The albedo of that lobe.
+    pub diffuse: Float3,
     ggx: Ggx,
     head_on: Float3,
     grazing: Float3,
@@ -122,6 +123,18 @@ struct Coat {
     frame: Float3x3,
     out: Float3,
     ggx: Ggx,
+}
+
+#[callable]
+impl Bsdf {
+    pub fn diffuse_odds(self) -> Float {
+        self.odds[DIFFUSE]
+    }
+
+    /// What [`Shading::evaluate`] gives for a white diffuse lobe.
+    pub fn lambert(self, direction: Float3) -> Float {
+        select(direction.dot(self.flat) > 0.0, direction.dot(self.frame.z_axis).max(0.0) * FRAC_1_PI, 0.0)
+    }
 }
 
 /// A sampled direction for light to come from.
@@ -269,6 +282,31 @@ impl Shading {
             sheen_roughness: material.sheen_roughness,
             coat: Coat { weight: coat, frame: coat_frame, out: coat_out, ggx: Ggx::new(material.coat_roughness) },
         }
+    }
+
+    /// Times [`diffuse_share`](Self::diffuse_share), this is a little less than the diffuse albedo from any view.
+    pub fn least_diffuse(&self, material: CoefficientsExpr) -> Float3 {
+        if self.is_matte() {
+            return material.base.saturate();
+        }
+        let reflectance = (material.specular_colour.max_element() * head_on_reflectance(material.ior)).min(1.0);
+        let taken = [
+            material.coat * (1.5 * COAT_REFLECTANCE),
+            material.sheen.max_element(),
+            material.metallic,
+            (1.5 * reflectance * material.specular).min(1.0),
+            material.transmission,
+        ];
+        let mut least = material.base.saturate();
+        for layer in taken {
+            least *= 1.0 - layer;
+        }
+        least
+    }
+
+    /// About what the glossy layers let down to the diffuse one, for a view at this cosine.
+    pub fn diffuse_share(&self, cosine: Float) -> Float {
+        (1.0 - schlick(cosine)).powi(i32::from(self.has[SPECULAR]) + i32::from(self.has[COAT]))
     }
 
     /// The BSDF times the cosine for light from a direction, and the density with which that is sampled.

@@ -19,7 +19,10 @@ fn one_seed_gives_one_picture_however_the_work_is_shared() {
     let [mut alone, mut crew] = [1, 3].map(|threads| {
         let device =
             Context::new().create_device("cpu", &Config::new().with("cache_dir", "off").with("threads", threads));
-        Renderer::new(&device.unwrap(), &Scene::from_bytes(&scene.to_bytes()).unwrap(), &settings).unwrap()
+        let scene = Scene::from_bytes(&scene.to_bytes()).unwrap();
+        let mut renderer = Renderer::new(&device.unwrap(), &scene, &settings).unwrap();
+        renderer.shares = Some(true);
+        renderer
     });
     let whole = alone.render(0..150).unwrap();
     assert_eq!(crew.render(0..150).unwrap(), whole);

@@ -3,6 +3,7 @@
 mod films;
 mod gltf;
 mod obj;
+mod sharing;
 mod transport;
 
 use std::{env, fs};

@@ -5,7 +5,7 @@ use std::f32::consts::{FRAC_PI_2, PI, TAU};
 use super::*;
 
 /// A cube from -1 to 1, with its front outside.
-fn cube() -> Mesh {
+pub(super) fn cube() -> Mesh {
     let turns = (0..4).map(|k| Quat::from_rotation_y(k as f32 * FRAC_PI_2));
     let (face, mut mesh) = (square(), Mesh::default());
     for turn in turns.chain([FRAC_PI_2, -FRAC_PI_2].map(Quat::from_rotation_x)) {
@@ -221,13 +221,14 @@ fn a_kernel_holds_only_the_materials_that_are_used() {
         let folder = tempfile::tempdir().unwrap();
         let config = Config::new().with("cache_dir", "off").with("dump", folder.path().display());
         Renderer::new(&Context::new().create_device("cpu", &config).unwrap(), scene, &Settings::new([1, 1])).unwrap();
-        let sizes = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len());
-        sizes.max().unwrap()
+        let paths = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
+        let lowered = paths.filter(|path| path.to_string_lossy().ends_with(".lowered.ir"));
+        lowered.map(|path| path.metadata().unwrap().len()).max().unwrap()
     };
     let mut scene = Scene { environment: Environment::Constant(Vec3::ONE), ..Scene::default() };
     scene.add(square(), Material::matte(Vec3::ONE), Mat4::IDENTITY);
     scene.materials.push(Material { clearcoat: 1.0, ..Material::glass(1.5, 0.2) });
     let matte = size_of_kernel(&scene);
     scene.objects[0].material = 1;
-    assert!(2 * matte < size_of_kernel(&scene));
+    assert!(3 * matte < 2 * size_of_kernel(&scene));
 }

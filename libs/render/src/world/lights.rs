@@ -173,6 +173,10 @@ impl Lights {
         self.shares != [0.0; 2]
     }
 
+    pub fn samples_outside(&self) -> bool {
+        self.environment_chance > 0.0
+    }
+
     pub fn is_dark_outside(&self) -> bool {
         self.surroundings.is_black()
     }

@@ -72,6 +72,8 @@ struct Lookup {
 pub(crate) struct Appearance {
     pub coefficients: CoefficientsExpr,
     pub sight: Sight,
+    /// The shading normal as it is from a view for which it [is upright](is_upright).
+    pub upright: Float3,
     /// Towards the ray.
     pub emission: Float3,
     pub is_unlit: Bool,
@@ -140,6 +142,10 @@ impl Materials {
         self.channels.iter().position(|&other| other == channel).map(|place| place as u32)
     }
 
+    pub fn map_normals(&self) -> bool {
+        self.place(Channel::Normal).or(self.place(Channel::ClearcoatNormal)).is_some()
+    }
+
     fn lookup(&self, spot: Spot, place: UInt) -> LookupExpr {
         self.lookups[spot.material * self.channels.len() as u32 + place].lift()
     }
@@ -150,11 +156,21 @@ impl Materials {
     }
 }
 
+/// How far the mirror image of `out` falls short of clearing the triangle.
+fn shortfall(normal: Float3, flat: Float3, out: Float3) -> Float {
+    (0.5 * out.dot(flat)).min(0.02) + out.reflect(normal).dot(flat)
+}
+
+/// Whether [`keep_visible`] leaves a normal as it is.
+#[callable]
+pub(crate) fn is_upright(normal: Float3, flat: Float3, out: Float3) -> Bool {
+    (shortfall(normal, flat, out) <= 0.0) & (normal.dot(out) > 0.0)
+}
+
 /// Leans a normal just enough that a mirror with it would not reflect `out` into the triangle (Keller and others, 2017).
 #[callable]
 fn keep_visible(normal: Float3, flat: Float3, out: Float3) -> Float3 {
-    let mirrored = -out.reflect(normal);
-    let lift = (0.5 * out.dot(flat)).min(0.02) - mirrored.dot(flat);
+    let (mirrored, lift) = (-out.reflect(normal), shortfall(normal, flat, out));
     let leant = (out + (mirrored + flat * lift).normalize()).normalize_or_zero();
     let normal = select(lift > 0.0, leant, normal);
     select(normal.dot(out) > 0.0, normal, flat)
@@ -211,8 +227,8 @@ impl Materials {
         (x * (local.x * scale) + y * (local.y * scale) + normal * local.z.max(1e-3)).normalize()
     }
 
-    /// `out` points back along the ray. `is_smooth` says whether any mesh has normals.
-    pub fn appearance(&self, spot: Spot, out: Float3, is_front: Bool, is_smooth: bool) -> Appearance {
+    /// `out` points back along the ray. `bends` says whether any normal may differ from its triangle's.
+    pub fn appearance(&self, spot: Spot, out: Float3, is_front: Bool, bends: bool) -> Appearance {
         // The loop keeps one copy of the filter's code.
         let mut texels = local::<Vec4>(self.channels.len().max(1));
         if !self.channels.is_empty() {
@@ -242,20 +258,20 @@ impl Materials {
         let side = select(is_front, Float::ONE, -1.0);
         let flat = spot.flat * side;
         let mut sight = Sight { out, flat, normal: flat, coat_normal: flat, is_front };
-        if is_smooth || self.place(Channel::Normal).or(self.place(Channel::ClearcoatNormal)).is_some() {
+        let mut upright = flat;
+        if bends {
             // Some files have normals on the other side than their winding says.
             let lean = spot.normal.dot(spot.flat);
             let smooth = select(lean.abs() > 1e-12, spot.normal.normalize() * lean.signum(), spot.flat);
-            let shaded = |channel, scale| {
-                keep_visible(self.mapped(spot, smooth, channel, texel(channel), scale) * side, flat, out)
-            };
-            sight.normal = shaded(Channel::Normal, record.normal_scale);
-            sight.coat_normal = shaded(Channel::ClearcoatNormal, record.coat_normal_scale);
+            let shaded = |channel, scale| self.mapped(spot, smooth, channel, texel(channel), scale) * side;
+            upright = shaded(Channel::Normal, record.normal_scale);
+            sight.normal = keep_visible(upright, flat, out);
+            sight.coat_normal = keep_visible(shaded(Channel::ClearcoatNormal, record.coat_normal_scale), flat, out);
         }
 
         let is_unlit = if self.have_unlit { record.unlit } else { Bool::ZERO };
         let emission = select(is_unlit, coefficients.base, record.emission * texel(Channel::Emission).xyz());
         let emission = select(is_front | record.double_sided, emission, Float3::ZERO);
-        Appearance { coefficients, sight, emission, is_unlit, absorption: record.absorption }
+        Appearance { coefficients, sight, upright, emission, is_unlit, absorption: record.absorption }
     }
 }

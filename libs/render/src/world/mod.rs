@@ -11,7 +11,10 @@ use umbel_lang::prelude::*;
 use umbel_runtime::{Buffer, Device, Result};
 
 use self::{geometry::Geometry, lights::Lights, materials::Materials};
-pub(crate) use self::{geometry::Spot, materials::Appearance};
+pub(crate) use self::{
+    geometry::Spot,
+    materials::{Appearance, is_upright},
+};
 use crate::{
     Scene,
     points::{mix, unit},
@@ -37,6 +40,11 @@ impl World {
         let (geometry, emitters) = Geometry::new(device, scene)?;
         let lights = Lights::new(device, scene, &emitters)?;
         Ok(Self { geometry, materials: Materials::new(device, scene)?, lights })
+    }
+
+    /// Whether any shading normal may differ from its triangle's.
+    pub fn bends_normals(&self) -> bool {
+        self.geometry.has_normals() || self.materials.map_normals()
     }
 
     pub fn shading(device: &Device, scene: &Scene) -> Result<Shading> {
