@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A thread traces this many paths before its tile shares them.
-const ROUND: u32 = 16;
+const ROUND: u32 = 8;
 
 /// Threads whose paths have ended start their next ones together, once they are this share of their warp. Waiting keeps
 /// the camera's rays side by side, where they are quick to trace, and not waiting for all keeps the lanes busy.

@@ -1,8 +1,9 @@
 //! The sample points of one path.
 //!
 //! Each pair of dimensions is the first two of Sobol's sequence, which no others match for evenness. Every pair of every
-//! tile is shuffled and scrambled apart (Burley, 2020), so a sample depends only on the seed, the pixel and its number.
-//! The pixels of a tile deal one sequence out among them, so that their points are even both apart and together.
+//! *patch* of 16 tiles is shuffled and scrambled apart (Burley, 2020), so a sample depends only on the seed, the pixel and
+//! its number. A patch deals its sequence out to its tiles, and they to their pixels, so that the points are even in each
+//! of the three. That makes errors cancel between neighbours.
 
 use umbel_lang::prelude::*;
 
@@ -44,6 +45,15 @@ fn pascal_of_four(index: UInt) -> UInt {
     })
 }
 
+/// Where a point of one of 16 hands lies in the whole sequence.
+///
+/// Read as a polynomial over the field of four, an index gives Faure's dimensions as its Taylor series at the four
+/// elements. A hand has the indices that leave its `seat` when divided by a quadratic with no root, so it is as even as
+/// the whole. The quadratic is 1 at both of Sobol's elements, which keeps their strata in base 2 as well.
+fn deal(number: UInt, seat: UInt) -> UInt {
+    times_generator((number << 4u32) ^ (number << 2u32)) ^ number ^ seat
+}
+
 fn sobol(index: UInt, seed: UInt) -> UInt2 {
     uint2(scramble(index, seed), scramble(pascal(index), mix(seed)))
 }
@@ -62,26 +72,27 @@ pub(crate) struct Points {
     /// The sample's number, reversed.
     number: UInt,
     seed: UInt,
-    /// The pixel's place in its tile.
+    /// The pixel's place in its tile, and in the next four bits the tile's in its patch.
     seat: UInt,
 }
 
 impl Points {
     pub fn new(seed: UInt2, pixel: UInt2, sample: UInt) -> Self {
-        let (tile, seat) = (pixel / SIDE, pixel.y % SIDE * SIDE + pixel.x % SIDE);
-        Self { number: sample.reverse_bits(), seed: mix(mix((tile.y << 16u32 | tile.x) ^ seed.x) + seed.y), seat }
+        let seat = |at: UInt2| at.y % SIDE * SIDE + at.x % SIDE;
+        let (patch, seat) = (pixel / (SIDE * SIDE), seat(pixel / SIDE) << 4u32 | seat(pixel));
+        Self { number: sample.reverse_bits(), seed: mix(mix((patch.y << 16u32 | patch.x) ^ seed.x) + seed.y), seat }
     }
 
     fn seed_of(self, pair: UInt) -> UInt {
         mix(self.seed + pair * 0x9e37_79b9u32)
     }
 
-    /// Read as a polynomial over the field of four, an index gives Faure's dimensions as its Taylor series at the four
-    /// elements. A pixel's indices are those that leave its seat when divided by a quadratic with no root. That is 1 at
-    /// both of Sobol's elements, so the product keeps every stratum that the number had.
     fn index(self, pair: UInt) -> UInt {
-        let (number, seat) = (scramble(self.number, self.seed_of(pair)), scramble(self.seat, !self.seed_of(pair)));
-        times_generator(number << 4u32 ^ number << 2u32) ^ number ^ seat >> 28u32
+        let (seed, tile) = (self.seed_of(pair), self.seat >> 4u32);
+        // Each tile takes its seats and its runs of 16 in an order of its own, or their errors would be alike.
+        let own = mix(seed + tile);
+        let in_tile = deal(scramble(self.number, seed) ^ (own & 15u32), scramble(self.seat, own) >> 28u32);
+        deal(in_tile, scramble(tile, !seed) >> 28u32)
     }
 
     /// One pair of dimensions, as fractions of 2³².
@@ -134,19 +145,20 @@ mod tests {
     }
 
     #[test]
-    fn the_pixels_of_a_tile_are_even_together() {
+    fn the_pixels_of_a_tile_and_of_a_patch_are_even_together() {
         let device = crate::tests::device();
-        let kernel = kernel_fn!(|out: &mut [UVec2]| {
+        let kernel = kernel_fn!(|side: UInt, out: &mut [UVec2]| {
             let i = dispatch_id().x;
-            out[i] = Points::new(uint2(7u32, 9u32), uint2(8 + i % 4, 4 + i / 4 % 4), i / 16).bits(UInt::ONE);
+            let pixel = uint2(16 + i % side, 32 + i / side % side);
+            out[i] = Points::new(uint2(7u32, 9u32), pixel, i / (side * side)).bits(UInt::ONE);
         });
-        let out = device.buffer(2048).unwrap();
-        device.compile(kernel).unwrap().dispatch(out.len(), &out).unwrap();
-        let points: Vec<UVec2> = out.to_vec().unwrap();
-        for (bits, across) in [4, 6, 10].into_iter().flat_map(|bits| (0..=bits).map(move |across| (bits, across))) {
-            for run in points.chunks(1 << bits) {
+        let (shader, out) = (device.compile(kernel).unwrap(), device.buffer(8192).unwrap());
+        for (side, bits) in [(4, 4), (4, 6), (4, 10), (16, 12)] {
+            shader.dispatch(out.len(), side, &out).unwrap();
+            let points: Vec<UVec2> = out.to_vec().unwrap();
+            for (run, across) in points.chunks(1 << bits).flat_map(|run| (0..=bits).map(move |across| (run, across))) {
                 let stratum = |point: &UVec2| (point.x >> 16 >> (16 - across), point.y >> 16 >> (16 - bits + across));
-                assert_eq!(run.iter().map(stratum).collect::<HashSet<_>>().len(), run.len());
+                assert_eq!(run.iter().map(stratum).collect::<HashSet<_>>().len(), run.len(), "{side} {bits}");
             }
         }
     }

@@ -222,13 +222,15 @@ fn a_kernel_holds_only_the_materials_that_are_used() {
         let config = Config::new().with("cache_dir", "off").with("dump", folder.path().display());
         Renderer::new(&Context::new().create_device("cpu", &config).unwrap(), scene, &Settings::new([1, 1])).unwrap();
         let paths = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
-        let lowered = paths.filter(|path| path.to_string_lossy().ends_with(".lowered.ir"));
-        lowered.map(|path| path.metadata().unwrap().len()).max().unwrap()
+        let listings = paths.filter(|path| path.to_string_lossy().ends_with(".lowered.ir"));
+        let mut listings = listings.map(|path| fs::read_to_string(path).unwrap());
+        listings.find(|listing| listing.contains("barrier")).unwrap().lines().count()
     };
     let mut scene = Scene { environment: Environment::Constant(Vec3::ONE), ..Scene::default() };
     scene.add(square(), Material::matte(Vec3::ONE), Mat4::IDENTITY);
-    scene.materials.push(Material { clearcoat: 1.0, ..Material::glass(1.5, 0.2) });
     let matte = size_of_kernel(&scene);
+    scene.materials.push(Material { clearcoat: 1.0, ..Material::glass(1.5, 0.2) });
+    assert_eq!(size_of_kernel(&scene), matte);
     scene.objects[0].material = 1;
-    assert!(3 * matte < 2 * size_of_kernel(&scene));
+    assert!(size_of_kernel(&scene) > matte + 500);
 }
