@@ -8,8 +8,8 @@ use umbel_ir::accel::MAX_DEPTH;
 use super::{Bounds, Piece, Threads, wide::Costs};
 
 const MAX_BINS: usize = 32;
-/// About this many pieces stand for all when a plane is chosen.
-const SAMPLE: usize = 2048;
+/// Scales how many pieces stand for all when a plane is chosen.
+const SAMPLE: usize = 128;
 /// A node can take in three levels of any tree.
 const MAX_HEIGHT: u32 = 3 * MAX_DEPTH;
 /// Smaller subtrees stay on one thread.
@@ -81,15 +81,13 @@ impl Ruler {
 
 impl Splitter {
     fn subtree(&self, pieces: &mut [Piece], start: u32, depth: u32) -> Subtree {
-        let (mut bounds, mut centres, len) = (Bounds::EMPTY, Bounds::EMPTY, pieces.len());
-        for piece in &*pieces {
-            (bounds, centres) = (bounds.union(piece.bounds()), centres.with(piece.centre()));
-        }
-        let range = start..start + len as u32;
+        let (len, range) = (pieces.len(), start..start + pieces.len() as u32);
         if len <= 1 << self.leaf_shift {
+            let bounds = pieces.iter().fold(Bounds::EMPTY, |bounds, piece| bounds.union(piece.bounds()));
             return Subtree { bounds, range, fork: None };
         }
 
+        let centres = Bounds::around(sample(pieces).map(Piece::centre));
         let (ruler, has_room) = (Ruler::new(centres, len), depth + len.ilog2() + 2 < MAX_HEIGHT);
         let plane = has_room.then(|| self.best_plane(pieces, &ruler)).flatten();
         let middle = plane.map(|plane| partition(pieces, &ruler, plane)).filter(|middle| (1..len).contains(middle));
@@ -103,6 +101,7 @@ impl Splitter {
         let low = || self.subtree(low, start, depth + 1);
         let high = || self.subtree(high, start + middle as u32, depth + 1);
         let sides = if len > TASK { self.threads } else { Threads::ONE }.both(low, high);
+        let bounds = sides[0].bounds.union(sides[1].bounds);
         let (costs, height) = (Costs::of(bounds, &sides), 1 + sides[0].height().max(sides[1].height()));
         Subtree { bounds, range, fork: Some(Box::new(Fork { sides, costs, height })) }
     }
@@ -119,7 +118,7 @@ impl Splitter {
     #[inline(always)]
     fn best_plane_of<const N: usize>(&self, pieces: &[Piece], ruler: &Ruler) -> Option<Plane> {
         let (mut boxes, mut counts) = ([[Bounds::EMPTY; 3]; N], [[0u32; 4]; N]);
-        for &piece in pieces.iter().step_by((pieces.len() / SAMPLE) | 1) {
+        for piece in sample(pieces) {
             for (axis, bin) in ruler.bins_of(piece).into_iter().enumerate() {
                 boxes[bin % N][axis] = boxes[bin % N][axis].union(piece.bounds());
                 counts[bin % N][axis] += 1;
@@ -147,6 +146,13 @@ impl Splitter {
         let axis = least.min_position();
         least[axis].is_finite().then(|| Plane { axis, bin: best[axis] as usize })
     }
+}
+
+/// Those that choose a plane: all of a few, and of many about the square root of their number times [`SAMPLE`].
+#[inline(always)]
+fn sample(pieces: &[Piece]) -> impl Iterator<Item = Piece> {
+    let step = if pieces.len() < 2 * SAMPLE { 1 } else { (pieces.len() / SAMPLE).isqrt() | 1 };
+    pieces.iter().copied().step_by(step)
 }
 
 /// Gives the number of pieces before the plane. It swaps every piece, to need no branch.

@@ -40,6 +40,7 @@ impl Shape {
     }
 
     /// As a leaf has them. The primitive has been checked.
+    #[inline(always)]
     fn corners(&self, primitive: u32) -> [Vec3A; 3] {
         match self {
             Self::Mesh(vertices, triangles) => {
@@ -138,12 +139,14 @@ impl Tree {
             slivers::cut(shape, &mut pieces, threads);
         }
         let root = binary::split(&mut pieces, 4, threads);
-        let mut leaves = Vec::new();
+        let mut ranges = Vec::new();
         let (mut nodes, levels) = wide::merge(root, threads, |range| {
-            let mut numbers = [NONE; 4];
-            numbers.iter_mut().zip(&pieces[range]).for_each(|(number, piece)| *number = piece.number());
-            leaves.push(numbers);
-            (((leaves.len() as u32 - 1) * LEAF_QUADS) << 2) | accel::LEAF
+            ranges.push(range);
+            (((ranges.len() as u32 - 1) * LEAF_QUADS) << 2) | accel::LEAF
+        });
+        let leaves = threads.map(ranges.len(), 4096, |leaf| {
+            let held = &pieces[ranges[leaf].clone()];
+            [0, 1, 2, 3].map(|lane| held.get(lane).map_or(NONE, |piece| piece.number()))
         });
         let skipped = (nodes.len() as u32) << 2;
         for node in nodes.chunks_mut(NODE_QUADS as usize) {

@@ -56,8 +56,15 @@ fn lower<'a>(subtree: &'a Subtree, levels: u32, children: &mut Children<'a>) {
     }
 }
 
+/// All that numbering a child needs, so that the one thread which does that need not fetch it.
+#[derive(Clone, Copy)]
+enum Child<'a> {
+    Node(&'a Subtree),
+    Leaf(u32, u32),
+}
+
 /// The planes of a subtree's node, and its children. At most `levels_below` may follow it.
-fn node(subtree: &Subtree, levels_below: u32) -> ([[f32; WIDTH]; 6], Children<'_>) {
+fn node(subtree: &Subtree, levels_below: u32) -> ([[f32; WIDTH]; 6], SmallVec<[Child<'_>; WIDTH]>) {
     let mut children = Children::new();
     if subtree.height() > 3 * levels_below + 1 {
         lower(subtree, 3, &mut children);
@@ -71,7 +78,11 @@ fn node(subtree: &Subtree, levels_below: u32) -> ([[f32; WIDTH]; 6], Children<'_
             (low[slot], high[slot]) = (bounds.low[axis], bounds.high[axis]);
         }
     }
-    (bytemuck::cast(planes), children)
+    let children = children.into_iter().map(|child| match child.fork {
+        Some(_) => Child::Node(child),
+        None => Child::Leaf(child.range.start, child.range.end),
+    });
+    (bytemuck::cast(planes), children.collect())
 }
 
 /// The nodes, and those of each level. `leaf` gives the reference to a range of pieces.
@@ -91,11 +102,12 @@ pub(super) fn merge(
             for (planes, children) in threads.map(run.len(), 64, |index| node(run[index], levels_below)) {
                 let mut references = [NONE; 2 * WIDTH];
                 for (reference, child) in references.iter_mut().zip(children) {
-                    *reference = if child.fork.is_some() {
-                        queue.push(child);
-                        (((queue.len() as u32 - 1) * NODE_QUADS) << 2) | accel::NODE
-                    } else {
-                        leaf(child.range.start as usize..child.range.end as usize)
+                    *reference = match child {
+                        Child::Node(subtree) => {
+                            queue.push(subtree);
+                            (((queue.len() as u32 - 1) * NODE_QUADS) << 2) | accel::NODE
+                        }
+                        Child::Leaf(start, end) => leaf(start as usize..end as usize),
                     };
                 }
                 nodes.extend_from_slice(bytemuck::cast_slice(&planes));
