@@ -24,7 +24,7 @@ Array = NDArray[Any]
 
 
 def run_umbel(
-    program: str, workload: str, params: dict[str, object], inputs: dict[str, Array], output: str
+    program: str, workload: str, params: dict[str, Any], inputs: dict[str, Array], output: str
 ) -> tuple[float, Array]:
     """The best time of a workload, and its output."""
     with tempfile.TemporaryDirectory() as name:

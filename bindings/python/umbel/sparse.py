@@ -63,7 +63,8 @@ class SparseMatrix:
     def _over(cls, device: Device, raw: _native.SparseMatrix, element: host.Element) -> SparseMatrix:
         made = object.__new__(cls)
         made.device, made._raw, made.element, made.shape = device, raw, element, raw.sizes()[0]
-        made._parts = [Buffer._over(device, part, kind) for part, kind in zip(raw.parts(), (UInt, UInt, element))]
+        kinds: list[host.Element] = [UInt, UInt, element]
+        made._parts = [Buffer._over(device, part, kind) for part, kind in zip(raw.parts(), kinds)]
         return made
 
     @classmethod

@@ -19,6 +19,7 @@ pages! {
     cuda "docs/cuda"
     debugging "docs/debugging"
     derivatives "docs/derivatives"
+    geometry "docs/geometry"
     language "docs/language"
     physics "docs/physics"
     rays "docs/rays"
@@ -26,6 +27,7 @@ pages! {
     resources "docs/resources"
     runtime "docs/runtime"
     shipping "docs/shipping"
+    sparse "docs/sparse"
     streams "docs/streams"
     window "docs/window"
 }

@@ -105,7 +105,7 @@ fn probe(points: &[Vec3], out: &mut [[f32; 5]]) {
 fn noise_is_smooth_and_its_curl_has_no_divergence() {
     let (device, rng) = (device(), &mut Rng::with_seed(5));
     // Half of them lie on a side of a cell.
-    let on_side = |at: Vec3, index: usize| if index % 2 == 0 { at.with_y(at.y.round()) } else { at };
+    let on_side = |at: Vec3, index: usize| if index.is_multiple_of(2) { at.with_y(at.y.round()) } else { at };
     let points: Vec<_> = (0..1000).map(|index| on_side(point(rng, 30.0), index)).collect();
     let out = device.buffer(1000).unwrap();
     device.compile(probe).unwrap().dispatch(1000, &device.buffer_from(&points).unwrap(), &out).unwrap();

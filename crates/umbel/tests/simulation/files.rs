@@ -87,7 +87,7 @@ fn faults_in_meshes_are_named() {
         ("a.ply", PLY.replace("vertex 4", "vertex 4000000000000"), "vertex 4 of 4000000000000"),
         ("a.ply", PLY.replace("face 1", "face 0"), "more rows"),
         ("a.ply", PLY.replace("short z", "short w"), "lack `x`, `y` or `z`"),
-        ("a.ply", PLY.replace("double", "real"), "its header"),
+        ("a.ply", PLY.replace("double", "real"), "Couldn't parse line. 'property real x'"),
         ("a.stl", STL.replace("2 0 0", "2 0"), "line 4: a vertex needs 3 numbers"),
         ("a.stl", STL.replace("ENDSOLID", ""), "cut short"),
         ("a.off", OBJ.into(), "must end in .obj, .ply or .stl"),

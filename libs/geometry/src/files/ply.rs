@@ -85,7 +85,12 @@ fn split(bytes: &[u8]) -> Result<(String, &[u8])> {
 
 pub fn read(bytes: &[u8]) -> Result<Mesh> {
     let (parser, (header, mut rest)) = (Parser::<Row>::new(), split(bytes)?);
-    let header = parser.read_ply_header(&mut header.as_bytes()).map_err(within("its header"))?;
+    let header = parser.read_ply_header(&mut header.as_bytes()).map_err(|error| {
+        // After the line at fault comes the state of the crate's parser.
+        let message =
+            error.to_string().split("\tError").next().unwrap_or_default().replace('\n', "").replace("\tString:", "");
+        invalid(format!("its header: {message}"))
+    })?;
     let has = |element: &ElementDef, name: &&str| element.properties.contains_key(*name);
     let body = text(if header.encoding == Encoding::Ascii { rest } else { &[] });
     let mut rows = lines(&body).filter(|line| !line.is_empty());

@@ -90,6 +90,8 @@ impl ClusterExpr {
             all.crossed += part.crossed + offset * part.normal.yzx() + offset.yzx() * part.normal;
         }
         all.radius = all.radius.min((high - centre).max(centre - low).max(0.0).length());
+        // One whose sums overflow is never far.
+        all.radius = select((all.straight + all.crossed).is_finite().all(), all.radius, f32::INFINITY);
         all
     }
 }
