@@ -52,7 +52,7 @@ def test_solves_match_scipy(device, method, skew, dtype, tolerance):
     a, b = system(skew, dtype), np.random.default_rng(3).normal(size=81).astype(dtype)
     ours, solver = SparseMatrix.from_scipy(device, a), getattr(Solver, method)(device, tolerance=tolerance)
     exact = linalg.spsolve(a.astype(np.float64), b.astype(np.float64))
-    for preconditioner, size in [(None, 0), (Preconditioner.JACOBI, 1), (Preconditioner.block_jacobi(3), 3)]:
+    for preconditioner, size in [(None, 0), (Preconditioner.Jacobi, 1), (Preconditioner.BlockJacobi(3), 3)]:
         x, solver.preconditioner = device.buffer_from(0 * b), preconditioner
         report = solver.solve(ours, b, x)
         np.testing.assert_allclose(x.to_numpy(), exact, atol=20 * tolerance)
@@ -92,7 +92,7 @@ def test_a_kernel_is_an_operator(device):
         diagonal=weights,
         record=lambda tape, x, y: shader.record(tape, 4, weights, x, y),
     )
-    solver = Solver.cg(device, tolerance=1e-6, preconditioner=Preconditioner.JACOBI)
+    solver = Solver.cg(device, tolerance=1e-6, preconditioner=Preconditioner.Jacobi)
 
     def record(tape):
         solver.record(tape, operator, [-3.0, 4.0, 9.0, 20.0], x)

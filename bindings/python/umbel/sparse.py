@@ -238,18 +238,18 @@ class LinearOperator:
 
 @dataclass(frozen=True)
 class Preconditioner:
-    """`Preconditioner.JACOBI` is the inverse of the diagonal, and `block_jacobi` that of the blocks on it."""
+    """`Preconditioner.Jacobi` is the inverse of the diagonal, and `BlockJacobi` that of the blocks on it."""
 
     _block: int
-    JACOBI: ClassVar[Preconditioner]
+    Jacobi: ClassVar[Preconditioner]
 
     @classmethod
-    def block_jacobi(cls, size: int) -> Preconditioner:
+    def BlockJacobi(cls, size: int) -> Preconditioner:
         """The inverses of the blocks of this size, up to 16. It need not be the size of the matrix's own blocks."""
         return cls(host.count(size, "size"))
 
 
-Preconditioner.JACOBI = Preconditioner(1)
+Preconditioner.Jacobi = Preconditioner(1)
 
 
 class Outcome(enum.Enum):
