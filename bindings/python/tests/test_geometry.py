@@ -97,3 +97,30 @@ def test_mistakes_are_named(device, tmp_path):
     ]:
         with pytest.raises(error, match=words):
             mistake()
+
+
+@pytest.mark.parametrize(("ending", "last"), [("\n", "\r\n"), ("\r\n", "\n"), ("\r", "\r")])
+def test_a_binary_ply_has_as_many_rows_as_it_says(tmp_path, ending, last):
+    lines = [
+        "ply",
+        "format binary_little_endian 1.0",
+        "element vertex 8",
+        *(f"property float {axis}" for axis in "xyz"),
+    ]
+    data = (ending.join([*lines, "end_header"]) + last).encode() + CORNERS.tobytes()
+    (tmp_path / "whole.ply").write_bytes(data)
+    assert Mesh.load(tmp_path / "whole.ply").vertices.tolist() == CORNERS.tolist()
+    (tmp_path / "longer.ply").write_bytes(data + CORNERS[0].tobytes())
+    with pytest.raises(um.FileError, match="more rows than its header says"):
+        Mesh.load(tmp_path / "longer.ply")
+
+
+def test_an_stl_that_is_cut_anywhere_is_refused(tmp_path):
+    facet = "facet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendloop\nendfacet\n"
+    text, path = f"solid a\n{facet}{facet}endsolid", tmp_path / "cut.stl"
+    for length in range(len(text)):
+        path.write_text(text[:length])
+        with pytest.raises(um.FileError):
+            Mesh.load(path)
+    path.write_text(text)
+    assert len(Mesh.load(path).triangles) == 2

@@ -120,3 +120,9 @@ def test_mistakes_are_named(device):
     ]:
         with pytest.raises(error, match=words):
             mistake()
+
+
+def test_a_symmetric_file_lists_one_triangle(device, tmp_path):
+    (tmp_path / "both.mtx").write_text("%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 2 3\n2 1 3\n")
+    with pytest.raises(um.FileError, match="line 4: .* has both"):
+        SparseMatrix.load(device, tmp_path / "both.mtx")

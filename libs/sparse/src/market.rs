@@ -99,11 +99,16 @@ fn parse<T: Precision>(text: &str) -> Result<Triplets<T>> {
         Ok(([row - 1, column - 1], words.get(2).map_or(Ok(1.0), |word| real::<T>(word))?))
     };
     let mut all = Triplets { shape, rows: Vec::new(), columns: Vec::new(), values: Vec::new() };
+    let mut is_below = None;
     for index in 0..count {
         let (line, number) =
             lines.next().ok_or_else(|| invalid(format!("it ends after {index} of its {count} entries")))?;
         let ([row, column], value) = entry(line).map_err(within(format_args!("line {number}")))?;
         let mirrored = banner.mirror.filter(|_| row != column).map(|sign| (column, row, sign * value));
+        require!(
+            mirrored.is_none() || *is_below.get_or_insert(row > column) == (row > column),
+            "line {number}: a matrix with a symmetry lists one side of its diagonal, and this has both"
+        );
         for (row, column, value) in [(row, column, value)].into_iter().chain(mirrored) {
             if !banner.is_dense || value != 0.0 {
                 all.rows.push(row as u32);

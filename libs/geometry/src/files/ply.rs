@@ -77,10 +77,11 @@ fn split(bytes: &[u8]) -> Result<(String, &[u8])> {
         (1..bytes.len()).find(starts_line).ok_or_else(|| invalid("it has no `end_header`, so it is not a PLY file"))?;
     let (header, rest) = bytes.split_at(end + END.len());
     let rest = &rest[rest.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()..];
-    // The first byte of binary data may look like the end of a line, so this line ends as the one before it does.
-    let ending = if bytes[..end].ends_with(b"\r\n") { &b"\r\n"[..] } else { &bytes[end - 1..end] };
+    // Where lines end in `\r` alone, a `\n` is the first byte of binary data.
+    let is_pair = bytes[end - 1] == b'\n' && rest.starts_with(b"\r\n");
+    let ending = if is_pair { 2 } else { usize::from(matches!(rest.first(), Some(b'\n' | b'\r'))) };
     let header = lines(&text(header)).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect();
-    Ok((header, rest.strip_prefix(ending).unwrap_or(rest)))
+    Ok((header, &rest[ending..]))
 }
 
 pub fn read(bytes: &[u8]) -> Result<Mesh> {
@@ -123,7 +124,9 @@ pub fn read(bytes: &[u8]) -> Result<Mesh> {
             }
         }
     }
-    require!(rows.next().is_none(), "it has more rows than its header says");
+    let has_more =
+        if header.encoding == Encoding::Ascii { rows.next().is_some() } else { !rest.trim_ascii().is_empty() };
+    require!(!has_more, "it has more rows than its header says");
 
     let count = mesh.vertices.len();
     for (index, face) in faces.into_iter().enumerate() {

@@ -58,7 +58,8 @@ fn read_text(text: &str) -> Result<Mesh> {
     for (index, line) in lines(text).enumerate().filter(|(_, line)| !line.is_empty()) {
         let mut words = line.split_whitespace();
         let keyword = words.next().unwrap_or_default().to_ascii_lowercase();
-        has_ended = keyword.starts_with("endsolid") || keyword == "end";
+        has_ended = keyword.starts_with("endsolid")
+            || keyword == "end" && words.next().is_some_and(|word| word.eq_ignore_ascii_case("solid"));
         let read = || match &*keyword {
             "vertex" => {
                 let numbers = words.map(finite).collect::<Result<Vec<_>>>()?;
