@@ -26,7 +26,7 @@ static RAISED: Mutex<VecDeque<(String, PyErr)>> = Mutex::new(VecDeque::new());
 pub fn call_python<R>(work: impl FnOnce(Python<'_>) -> R) -> Option<R> {
     RUNNING.fetch_add(1, SeqCst);
     let result = if IS_EXITING.load(SeqCst) { None } else { Python::try_attach(work) };
-    let _ = RUNNING.try_update(SeqCst, SeqCst, |count| count.checked_sub(1));
+    let _ = RUNNING.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
     result
 }
 

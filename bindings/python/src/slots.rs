@@ -44,7 +44,7 @@ pub struct Gathered<'a> {
 
 impl Slot {
     /// From a pair of a kind and what goes with it, and the next of the kernel's parameters.
-    pub fn new<'a>(pair: &Bound<'_, PyAny>, params: &mut dyn Iterator<Item = &'a Param>) -> PyResult<Self> {
+    pub fn new(pair: &Bound<'_, PyAny>, params: &mut dyn Iterator<Item = &Param>) -> PyResult<Self> {
         let (kind, detail): (String, Bound<'_, PyAny>) = pair.extract()?;
         let unlike = || PyValueError::new_err("the kernel's parameters are not those that it declares");
         Ok(match &*kind {
@@ -68,9 +68,9 @@ impl Slot {
     }
 
     /// From pairs of a name and what [`new`](Self::new) takes.
-    pub fn named<'a>(
+    pub fn named(
         pairs: &Bound<'_, PyAny>,
-        params: &mut dyn Iterator<Item = &'a Param>,
+        params: &mut dyn Iterator<Item = &Param>,
     ) -> PyResult<Vec<(Py<PyString>, Self)>> {
         let named = |pair: PyResult<Bound<'_, PyAny>>| {
             let (name, slot): (String, Bound<'_, PyAny>) = pair?.extract()?;

@@ -87,9 +87,12 @@ fn describe(py: Python<'_>, shape: Shape) -> PyResult<Bound<'_, PyAny>> {
     }
 }
 
-/// The parameters and the result of each row of a name.
+/// The parameters and the result.
+type Signature<'py> = (Vec<Bound<'py, PyAny>>, Bound<'py, PyAny>);
+
+/// That of each row of a name.
 #[pyfunction]
-fn signatures<'py>(py: Python<'py>, name: &str) -> PyResult<Vec<(Vec<Bound<'py, PyAny>>, Bound<'py, PyAny>)>> {
+fn signatures<'py>(py: Python<'py>, name: &str) -> PyResult<Vec<Signature<'py>>> {
     let signatures = TABLE.rows(name).iter().map(|row| {
         let (parameters, result) = row.signature();
         Ok((parameters.into_iter().map(|shape| describe(py, shape)).collect::<PyResult<_>>()?, describe(py, result)?))
