@@ -24,7 +24,8 @@ def scene(p: Float3) -> Float:
 
 @um.callable
 def slope(p: Float3, step: Float3) -> Float:
-    return scene(p + step) - scene(p - step)
+    rise: Float = scene(p + step) - scene(p - step)
+    return rise
 
 
 @um.callable
