@@ -1,8 +1,9 @@
 //! Fits a small network of sines to a photograph with Adam, and writes the two side by side:
-//! `cargo run --release --example fit_image -- IN OUT`.
+//! `cargo run --release --example fit_image -- IN OUT [--steps N]`.
 
-use std::{env, process::exit, time::Instant};
+use std::{path::PathBuf, time::Instant};
 
+use clap::Parser;
 use umbel::prelude::*;
 
 /// The neurons in each of the three hidden layers.
@@ -10,7 +11,6 @@ const WIDTH: u32 = 32;
 /// The inputs and outputs of each layer. Its weights lie row by row, each row followed by its bias.
 const LAYERS: [(u32, u32); 4] = [(2, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH), (WIDTH, 3)];
 const BATCH: u32 = 4096;
-const STEPS: u32 = 2000;
 /// The side of each picture that is written.
 const SIDE: u32 = 384;
 
@@ -67,20 +67,27 @@ fn first_weights() -> Vec<f32> {
     scales.map(|scale| scale * (2.0 * random.f32() - 1.0)).collect()
 }
 
+#[derive(Parser)]
+struct Options {
+    /// A PNG or JPEG file.
+    from: PathBuf,
+    /// Where to write the photograph beside the network's picture.
+    to: PathBuf,
+    #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    steps: u32,
+}
+
 fn main() -> umbel::Result<()> {
-    let [_, from, to] = &env::args_os().collect::<Vec<_>>()[..] else {
-        eprintln!("usage: fit_image IN OUT, where each is a PNG or JPEG file");
-        exit(2);
-    };
+    let Options { from, to, steps } = Options::parse();
     let device = Device::best()?;
     let (photo, weights, loss) = (device.load_image(from)?, device.buffer_from(&first_weights())?, device.buffer(1)?);
     let (measure, mut adam, start) = (device.compile(measure)?, Optimiser::adam(&weights, 0.0)?, Instant::now());
-    for step in 0..=STEPS {
+    for step in 0..=steps {
         let mut tape = Tape::new(&device);
         tape.watch(&weights)?;
         tape.fill(&loss, 0.0)?;
         measure.record(&mut tape, BATCH, &weights, &photo, step, &loss)?;
-        adam.set_rate(0.02 * f64::from(STEPS - step) / f64::from(STEPS))?;
+        adam.set_rate(0.02 * f64::from(steps - step) / f64::from(steps))?;
         adam.step(&tape.backward(&loss)?.of(&weights)?)?;
         if step % 250 == 0 {
             println!("step {step:4}: {:.1} dB after {:.1?}", -10.0 * loss.to_vec()?[0].log10(), start.elapsed());

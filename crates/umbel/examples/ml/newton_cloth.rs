@@ -1,5 +1,5 @@
 //! Hangs a cloth of springs by its corners with Newton's method. Only a spring's energy is written out; its gradient
-//! and Hessian are derived. `cargo run --release --example newton_cloth` writes `cloth.png`.
+//! and Hessian are derived. `cargo run --release --example newton_cloth` writes `newton_cloth.png`.
 
 mod drawing;
 
@@ -117,7 +117,8 @@ fn main() -> umbel::Result<()> {
     };
     // Damping keeps the steps going downhill while the Hessian is not yet positive, and then fades.
     let (mut model, mut damping) = (model_at(&points)?, 0.1);
-    for round in 0..200 {
+    for round in 0.. {
+        assert!(round < 200, "the cloth has not come to rest");
         let force = model.gradient.iter().fold(0.0, |most: f64, force| most.max(force.abs())) / f64::from(WEIGHT);
         println!("round {round:3}: energy {:.6}, greatest force {force:.1e} of a point's weight", model.energy);
         if force < 5e-3 {
@@ -145,6 +146,6 @@ fn main() -> umbel::Result<()> {
     drawing::draw(
         &device,
         &springs.iter().filter(|spring| spring.stiffness == 1.0).map(stroke).collect::<Vec<_>>(),
-        "cloth.png",
+        "newton_cloth.png",
     )
 }

@@ -83,5 +83,6 @@ fn main() -> umbel::Result<()> {
         let colour = if round == ROUNDS { Vec3::new(0.1, 0.3, 0.8) } else { Vec3::splat(0.8) };
         strokes.extend(path.windows(2).map(|pair| stroke(pair[0], pair[1], colour, 0.002)));
     }
+    assert!(loss.to_vec()?[0].sqrt() < 0.01, "the last throw misses");
     drawing::draw(&device, &strokes, "throw.png")
 }

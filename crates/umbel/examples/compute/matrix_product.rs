@@ -66,6 +66,7 @@ fn main() -> umbel::Result<()> {
     let exact = |at: usize| (0..size).map(|k| waves[at / size * size + k] * rings[k * size + at % size]).sum::<f32>();
     let error = half.to_vec()?.iter().enumerate().map(|(at, found)| (found - exact(at)).abs()).fold(0.0, f32::max);
     println!("the first product is within {error:.1e} of the host's");
+    assert!(error < 1e-3);
 
     let (image, draw) =
         (device.image(Format::Rgba8Unorm, [2 * size as u32 + kept as u32, size as u32])?, device.compile(draw)?);

@@ -1,4 +1,4 @@
-//! Draws a hall hung with bindless textures: `cargo run --release --example gallery -- [OUT] [PICTURE]...`.
+//! Draws a hall hung with bindless textures: `cargo run --release --example bindless -- [OUT] [PICTURE]...`.
 //!
 //! Each thread picks the slot of the panel that it sees, and samples that with the panel's own sampler. The textures are
 //! the given PNG, JPEG, HDR or EXR files, or else patterns of many sizes and formats. The floor is filtered through its
@@ -97,7 +97,7 @@ fn render(hall: &Hall, picture: &mut Image2d<Float4>) {
 
 fn main() -> umbel::Result<()> {
     let mut arguments = std::env::args_os().skip(1);
-    let (path, files) = (arguments.next().unwrap_or("gallery.png".into()), arguments.collect::<Vec<_>>());
+    let (path, files) = (arguments.next().unwrap_or("bindless.png".into()), arguments.collect::<Vec<_>>());
     let device = Device::best()?;
     let count = if files.is_empty() { PATTERNS } else { files.len() };
     let (textures, paint) = (device.bindless_array(1 + count)?, device.compile(paint)?);
