@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, env, path::PathBuf, sync::Arc, time::Duration};
 
+use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use umbel_backend as backend;
 
 use crate::{Error, Result, cache::Cache, printing::Printer, stream::Rules};
@@ -55,7 +56,8 @@ impl Config {
                 None => default(),
             }
         };
-        let cache_dir = folder("cache_dir", "UMBEL_CACHE_DIR", || Some(dirs::cache_dir()?.join("umbel")));
+        let cache_dir =
+            folder("cache_dir", "UMBEL_CACHE_DIR", || Some(choose_native_strategy().ok()?.cache_dir().join("umbel")));
         let dump = folder("dump", "UMBEL_DUMP", || None);
         Ok((Settings { cache: cache_dir.map(|folder| Cache::new(folder, cache_size)), dump, rules, printer }, rest))
     }

@@ -1,6 +1,6 @@
-//! With the feature `bundle-llvm`, gathers LLVM and its licences in `OUT_DIR/_llvm`, from where maturin packs them.
+//! Gathers LLVM and its licences in `OUT_DIR/_llvm`, from where maturin packs them.
 
-#[path = "../../backends/cpu/src/llvm/search.rs"]
+#[path = "../../../backends/cpu/src/llvm/search.rs"]
 mod search;
 
 use std::{
@@ -9,11 +9,7 @@ use std::{
     process::Command,
 };
 
-fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=build.rs");
-    if env::var_os("CARGO_FEATURE_BUNDLE_LLVM").is_none() {
-        return Ok(());
-    }
+pub fn gather() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed=UMBEL_LLVM");
     let out = Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("_llvm");
     if out.exists() {
