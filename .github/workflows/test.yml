@@ -4,25 +4,32 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
+
+env:
+  # Lints and the compiler's messages that tests expect change between versions.
+  RUSTUP_TOOLCHAIN: 1.95.0
 
 jobs:
   linux:
     strategy:
       fail-fast: false
       matrix:
-        script: [test, cross, wheel]
+        # `cross` has the oldest Rust that Umbel supports.
+        script: [run, cross, packages, wheel, deny advisories]
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     env:
       STAND_IN_ARCHITECTURES: 75 newest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - uses: mamba-org/setup-micromamba@v2
       - uses: Swatinem/rust-cache@v2
         with:
@@ -31,6 +38,9 @@ jobs:
         run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends wine wine64
       - run: .ci/${{ matrix.script }}
         shell: bash -el {0}
+      # This builds each packed crate alone, with no features from its siblings.
+      - if: matrix.script == 'packages'
+        run: cargo package --workspace --locked --target-dir "$RUNNER_TEMP/alone"
 
   native:
     strategy:
@@ -44,7 +54,8 @@ jobs:
     env:
       UMBEL_TEST_WGPU: 1
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal
       - uses: Swatinem/rust-cache@v2
       # Without DXC, DirectX 12 has no warps, and no 64-bit integers of its own.
       - if: matrix.device == 'dx12'
