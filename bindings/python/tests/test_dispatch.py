@@ -348,3 +348,20 @@ def test_a_forked_child_gets_a_default_device_of_its_own():
         finally:
             os._exit(int(values[0]))
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 6
+
+
+def test_kernels_compile_together(device):
+    def adding(amount):
+        @um.kernel
+        def add(values: um.Buffer[um.Int]) -> None:
+            values[0] = 10 * values[0] + amount
+
+        return add
+
+    values = device.buffer_from([0], um.Int)
+    for shader in device.compile_all(adding(amount) for amount in (1, 2, 3)):
+        shader.dispatch(1, values)
+    assert values.to_numpy().tolist() == [123]
+    assert device.compile_all([]) == ()
+    with pytest.raises(TypeError, match="kernel"):
+        device.compile_all([print])

@@ -74,7 +74,7 @@ def rust_methods(name):
             methods |= functions(body)
         for call in re.findall(rf"^transfer::\w+!\(\[.*\] {name}<", text, re.MULTILINE):
             methods |= functions(call)
-    return {method for method in methods if not method.endswith("_raw")}
+    return {method for method in methods if not method.endswith(("_raw", "_raw_mut"))}
 
 
 def missing(cls, methods):

@@ -45,7 +45,7 @@ OWNERS = {
 
 # Files whose `pub` is not for a kernel's author, but for the macros, the runtime or the rest of the crate.
 NOT_FOR_KERNELS = re.compile(
-    r"tracer/|syntax/(?!loops)|memory/(capture|element|slot_image)|record|saved|"
+    r"tracer/|syntax/(?!loops)|memory/(capture|element|slot_image)|record|saved|standalone|"
     r"values/(bytes|device|elimination|formatting|jacobi|operators)"
 )
 

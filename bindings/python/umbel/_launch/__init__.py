@@ -1,6 +1,6 @@
 """From a kernel to its dispatch. Start reading at `kernels`; `src/launch.rs` has the path of the usual dispatch."""
 
-from .kernels import Kernel, compile, kernel
+from .kernels import Kernel, compile, compile_all, kernel
 from .saved import LoadedCallable, SavedCallable, SavedKernel, Variant, load, load_trusted
 from .shader import Shader
 
@@ -12,6 +12,7 @@ __all__ = [
     "Shader",
     "Variant",
     "compile",
+    "compile_all",
     "kernel",
     "load",
     "load_trusted",

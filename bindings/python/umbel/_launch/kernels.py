@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any, SupportsIndex, overload
 
@@ -225,3 +226,12 @@ def compile(device: Device, kernel: Kernel) -> Shader:
     """See `Device.compile`."""
     recording = as_kernel(kernel)._trace()
     return kernel._definition.compile(device, recording)[0]
+
+
+def compile_all(device: Device, kernels: Iterable[Kernel]) -> tuple[Shader, ...]:
+    """See `Device.compile_all`."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    traced = [(as_kernel(kernel)._definition, kernel._trace()) for kernel in kernels]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return tuple(pool.map(lambda pair: pair[0].compile(device, pair[1])[0], traced))

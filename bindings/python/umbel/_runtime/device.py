@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -95,6 +95,12 @@ class Device:
         from .. import _launch
 
         return _launch.compile(self, kernel)
+
+    def compile_all(self, kernels: Iterable[Kernel]) -> tuple[Shader, ...]:
+        """As `compile` for each kernel, on as many cores as there are. They are traced in order on this thread."""
+        from .. import _launch
+
+        return _launch.compile_all(self, kernels)
 
     def load(self, saved: SavedKernel, signature: Kernel | Sequence[Any]) -> Shader:
         """Compiles the IR of a saved kernel from anywhere, if it takes these types, such as `(Buffer[Float], Float)`."""
