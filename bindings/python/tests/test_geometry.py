@@ -45,7 +45,7 @@ def test_a_kernel_captures_a_tree(device):
     @um.kernel
     def probe():
         closest = tree.closest_point(um.Float3(3, 0.5, 0.25))
-        a, b, c = tree.corners(closest.face)
+        a, b, c = tree.corners(closest.triangle)
         out[0] = (a + closest.uv.x * (b - a) + closest.uv.y * (c - a)).extend(closest.distance)
         out[1] = closest.normal.extend(tree.winding_number(um.Float3(0.1, 0.2, 0.3)))
         for _ in tree.overlapping_sphere(um.Float3(1.1, 0, 0), 0.2):

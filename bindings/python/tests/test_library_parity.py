@@ -16,7 +16,7 @@ OTHERWISE = {
     "physics": {"BodyExpr": "Body", "ConstraintExpr": "Constraint", "KindExpr": "Kind"},
     "render": {"Pixels": "a NumPy array"},
     "window": {"Paint": "a colour or a buffer", "raw_window_handle": "a number"},
-    "cuda": {"Argument": "a buffer or a value", "Export.from_raw": "`kernels()` gives exports"},
+    "cuda": {"Argument": "a buffer or a value", "Export.from_saved": "`kernels()` gives exports"},
 }
 # Macros that write methods for several types.
 STANDS_FOR = {"$sort": ["Sort", "SortByKey"]}

@@ -51,7 +51,7 @@ def test_a_contact_stops_a_fall_and_slows_a_slide(device, precision, tolerance):
     motor = Constraint[precision].angular([WORLD, 0], (0, 0, 1)).with_target((3, 0, 0))
     bodies = device.buffer_from([Body[precision](velocity=(4, -2, 0), mass=3, inverse_inertia=np.eye(3))])
     impulses, solver = device.buffer(type(floor.target), 2), Solver(device, precision)
-    solver.iterations = 8
+    solver.max_iterations = 8
     report = solver.solve(bodies, [floor, motor], impulses)
     assert (report.iterations, report.colours) == (8, 2) and report.residual < tolerance
     (body,) = bodies.to_numpy()

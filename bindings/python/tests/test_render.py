@@ -118,7 +118,7 @@ def test_loads_a_file(tmp_path):
 @pytest.mark.parametrize(
     "spoil, message",
     [
-        (lambda scene: setattr(scene.meshes[0], "positions", CORNERS[:, :2]), "Scene.meshes: item 0: Mesh.positions"),
+        (lambda scene: setattr(scene.meshes[0], "vertices", CORNERS[:, :2]), "Scene.meshes: item 0: Mesh.vertices"),
         (lambda scene: setattr(scene.meshes[0], "triangles", TRIANGLES - 1), "Mesh.triangles|out of range"),
         (lambda scene: setattr(scene.meshes[0], "triangles", TRIANGLES + 0.5), "Mesh.triangles"),
         (lambda scene: setattr(scene.meshes[0], "triangles", TRIANGLES + 1), "out of range for 4 vertices"),

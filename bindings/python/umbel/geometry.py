@@ -41,7 +41,7 @@ class Closest(Struct):
     """The point of a mesh that is closest to another, if one was `found`."""
 
     found: Bool
-    face: UInt
+    triangle: UInt
     uv: Float2
     """With the corners `a`, `b` and `c`, the point is `a + uv.x * (b - a) + uv.y * (c - a)`."""
     point: Float3
@@ -76,9 +76,9 @@ class Surface:
         """About 1 inside a mesh whose triangles face outwards, and 0 outside. Derivatives take it as constant."""
         return self._call("winding_number", point)
 
-    def corners(self, face: Any) -> tuple[Float3, Float3, Float3]:
+    def corners(self, triangle: Any) -> tuple[Float3, Float3, Float3]:
         """The three corners of a triangle."""
-        return self._call("corners", face)
+        return self._call("corners", triangle)
 
     def overlapping_box(self, min: Any, max: Any) -> Iterable[UInt]:
         """For a `for` loop: the triangles that meet a box along the axes, each once."""

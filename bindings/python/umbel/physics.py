@@ -204,7 +204,7 @@ class Report:
 class Solver(OnStream):
     """Finds the impulses of contacts and joints. On one device, the same input always gives the same bits."""
 
-    iterations: int
+    max_iterations: int
     """The most sweeps in a solve. It starts at 50."""
     tolerance: float
     """A solve ends early once it sees a residual no greater than this. It starts at 0."""
@@ -213,7 +213,7 @@ class Solver(OnStream):
         super().__init__(device)
         self._types = Precision(precision)
         self._raw = _native.Solver(device._raw, self._types.is_double)
-        self.iterations, self.tolerance = self._raw.limits()
+        self.max_iterations, self.tolerance = self._raw.limits()
 
     def _move(self, stream: _native.Stream) -> None:
         self._raw.on(stream)
@@ -229,7 +229,7 @@ class Solver(OnStream):
             read("constraints", constraints, Constraint.__class_getitem__(scalar), self.device),
             written("impulses", impulses, self._types.vector),
         ]
-        return Report(*self._raw.solve(buffers, (count(self.iterations, "iterations", 32), self.tolerance)))
+        return Report(*self._raw.solve(buffers, (count(self.max_iterations, "max_iterations", 32), self.tolerance)))
 
     @staticmethod
     def kernels(precision: object = Float) -> list[Export]:

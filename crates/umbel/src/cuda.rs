@@ -22,7 +22,7 @@ use umbel_runtime::raw::{
     ir::{Kernel, ParamKind},
 };
 
-use crate::{Buffer, Device, Error, Format, Result, Stream};
+use crate::{Buffer, Device, Error, Format, Result, SavedKernel, Stream};
 
 fn not_cuda(what: &str) -> Error {
     Error::Invalid(format!("`umbel::cuda` was given {what} that is not CUDA's; open one with `Device::new(\"cuda\")`"))
@@ -154,7 +154,13 @@ impl Export {
         Ok(Self::from_raw(extension::trace(kernel)?.kernel))
     }
 
+    /// Takes the IR of a saved kernel, such as those that the libraries' `kernels()` give.
+    pub fn from_saved(saved: &SavedKernel) -> Self {
+        Self::from_raw(saved.as_raw().clone())
+    }
+
     /// Takes a kernel that is already traced.
+    #[doc(hidden)]
     pub fn from_raw(mut kernel: Kernel) -> Self {
         for param in &mut kernel.params {
             if let ParamKind::Array { rank, unit_axis, .. } = &mut param.kind {

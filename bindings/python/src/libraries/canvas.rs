@@ -132,20 +132,20 @@ impl Canvas {
         self.draw(&paint, |drawing, paint| drawing.points(&typed(&positions)?, radius, paint))
     }
 
-    fn lines(&mut self, vertices: Py<Buffer>, indices: Py<Buffer>, width: f32, paint: Any<'_>) -> PyResult<()> {
-        self.draw(&paint, |drawing, paint| drawing.lines(&typed(&vertices)?, &typed(&indices)?, width, paint))
+    fn lines(&mut self, vertices: Py<Buffer>, edges: Py<Buffer>, width: f32, paint: Any<'_>) -> PyResult<()> {
+        self.draw(&paint, |drawing, paint| drawing.lines(&typed(&vertices)?, &typed(&edges)?, width, paint))
     }
 
     fn mesh(
         &mut self,
         vertices: Py<Buffer>,
-        indices: Py<Buffer>,
+        triangles: Py<Buffer>,
         normals: Option<Py<Buffer>>,
         paint: Any<'_>,
     ) -> PyResult<()> {
         self.draw(&paint, |drawing, paint| {
             let normals = normals.as_ref().map(typed).transpose()?;
-            drawing.mesh(&typed(&vertices)?, &typed(&indices)?, normals.as_ref(), paint)
+            drawing.mesh(&typed(&vertices)?, &typed(&triangles)?, normals.as_ref(), paint)
         })
     }
 

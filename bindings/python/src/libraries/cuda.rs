@@ -2,8 +2,8 @@
 
 use pyo3::{prelude::*, pybacked::PyBackedBytes};
 use umbel::{
+    SavedKernel,
     cuda::{self, Argument, Launch},
-    raw::ir::Kernel,
 };
 
 use crate::{
@@ -62,8 +62,8 @@ impl NativeKernel {
 pub struct Export(cuda::Export);
 
 impl Export {
-    pub fn all(kernels: Vec<Kernel>) -> Vec<Self> {
-        kernels.into_iter().map(cuda::Export::from_raw).map(Self).collect()
+    pub fn all(kernels: Vec<SavedKernel>) -> Vec<Self> {
+        kernels.iter().map(cuda::Export::from_saved).map(Self).collect()
     }
 }
 

@@ -32,8 +32,8 @@ pub fn add_rows(table: &mut Table) {
         closest_point(point: Float3, max_distance: Float) signed_distance(point: Float3, max_distance: Float)
         winding_number(point: Float3)
     }
-    table.add("Surface.corners", |surface: Opaque<Surface>, face: UInt| {
-        <(Float3, Float3, Float3)>::from(surface.get().corners(face))
+    table.add("Surface.corners", |surface: Opaque<Surface>, triangle: UInt| {
+        <(Float3, Float3, Float3)>::from(surface.get().corners(triangle))
     });
     table.add("Surface.overlapping_box", |surface: Opaque<Surface>, min: Float3, max: Float3| {
         Search(surface.get().overlapping_box(min, max))

@@ -54,8 +54,8 @@ impl Density {
         Grid(Holder::Density(self.0.clone()))
     }
 
-    fn kernels(&self, py: Python<'_>) -> Vec<Export> {
-        Export::all(self.0.look(py, |density| either!(density, density => density.kernels())))
+    fn kernels(&self, py: Python<'_>) -> PyResult<Vec<Export>> {
+        self.0.look(py, |density| either!(density, density => density.kernels())).map(Export::all).or_raise()
     }
 }
 
@@ -124,14 +124,14 @@ impl Solver {
 
     /// The iterations and the tolerance.
     fn limits(&self, py: Python<'_>) -> (u32, f64) {
-        self.0.look(py, |solver| either!(solver, solver => (solver.iterations, solver.tolerance)))
+        self.0.look(py, |solver| either!(solver, solver => (solver.max_iterations, solver.tolerance)))
     }
 
     fn solve(&self, py: Python<'_>, buffers: [Py<Buffer>; 3], limits: (u32, f64)) -> PyResult<(u32, f64, u32)> {
         let [bodies, constraints, impulses] = buffers;
         let report = self.0.wait(py, move |solver| {
             either!(solver, solver => {
-                (solver.iterations, solver.tolerance) = limits;
+                (solver.max_iterations, solver.tolerance) = limits;
                 solver.solve(&typed(&bodies)?, &typed(&constraints)?, &typed(&impulses)?)
             })
         })?;

@@ -154,7 +154,7 @@ macro_rules! arrays {
     )*};
 }
 
-arrays!(Vec2 = "Float2", Vec3 = "Float3", Vec4 = "Float4", [u32; 3] = "UInt3");
+arrays!(Vec2 = "Float2", Vec3 = "Float3", Vec4 = "Float4", UVec3 = "UInt3");
 
 /// Makes structs, and lists of them, [`Plain`]. Each comes with any value of it, as no other crate may write one out.
 macro_rules! records {

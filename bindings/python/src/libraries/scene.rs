@@ -26,7 +26,7 @@ const MODULE: &str = "umbel.render";
 
 records! { "umbel.render":
     Scene = Scene::default() => { meshes materials pictures objects lights environment cameras }
-    Mesh = Mesh::default() => { positions triangles normals tangents uvs second_uvs colours }
+    Mesh = Mesh::default() => { vertices triangles normals tangents uvs second_uvs colours }
     Material = Material::default() => {
         base_colour metallic roughness emission alpha double_sided unlit ior specular specular_colour transmission solid
         absorption clearcoat clearcoat_roughness sheen sheen_roughness normal_scale clearcoat_normal_scale textures
@@ -59,6 +59,7 @@ impl Plain for Alpha {
             Self::Opaque => new_case(py, [MODULE, "Alpha", "Opaque"], []),
             Self::Mask(cutoff) => new_case(py, [MODULE, "Alpha", "Mask"], [cutoff.to_python(py)]),
             Self::Blend => new_case(py, [MODULE, "Alpha", "Blend"], []),
+            _ => unknown(self),
         }
     }
 }
@@ -129,10 +130,7 @@ impl Plain for Picture {
         expect_class(object, MODULE, "Picture")?;
         let packed = helper(object.py(), "pack_pixels")?.call1((object.getattr("pixels")?,))?;
         let (size, is_bytes, data): (_, bool, PyBackedBytes) = packed.extract()?;
-        Ok(Self {
-            size,
-            pixels: if is_bytes { Pixels::Bytes(data.to_vec()) } else { Pixels::Floats(bytes::to_vec(&data)) },
-        })
+        Ok(Self::new(size, if is_bytes { Pixels::Bytes(data.to_vec()) } else { Pixels::Floats(bytes::to_vec(&data)) }))
     }
 
     fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {

@@ -1,7 +1,7 @@
 """An unbiased path tracer for every device. `docs/renderer.md` is the manual.
 
 >>> scene = Scene()
->>> scene.add(Mesh(positions, triangles).smoothed(), Material.glass(1.33, 0.0))
+>>> scene.add(Mesh(vertices, triangles).smoothed(), Material.glass(1.33, 0.0))
 >>> scene.environment = Environment.sky()
 >>> film = Renderer(device, scene, Settings((800, 600))).render(range(64))
 >>> film.save("water.png")

@@ -20,9 +20,9 @@ IDENTITY = tuple(tuple(float(row == column) for row in range(4)) for column in r
 
 @dataclass(slots=True, eq=False, repr=False)
 class Mesh:
-    """Triangles that share vertices. Each array after `triangles` is empty, or has a row for each position."""
+    """Triangles that share vertices. Each array after `triangles` is empty, or has a row for each vertex."""
 
-    positions: ArrayLike
+    vertices: ArrayLike
     triangles: ArrayLike
     """Three indices of vertices in each row, anticlockwise as seen from the front."""
     _: KW_ONLY
@@ -38,7 +38,7 @@ class Mesh:
         return Scenes.smoothed(self)
 
     def __repr__(self) -> str:
-        return f"<Mesh of {np.size(self.positions) // 3} vertices and {np.size(self.triangles) // 3} triangles>"
+        return f"<Mesh of {np.size(self.vertices) // 3} vertices and {np.size(self.triangles) // 3} triangles>"
 
 
 @dataclass(slots=True)

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import Buffer, Device, Image, _native
-from .._language.names import Float3, UInt
+from .._language.names import Float3, UInt2, UInt3
 from .._language.types import Value
 from .._library import native_device, read
 from .._plain import Matrix, Vector, adopt
-from .._runtime.host import from_numbers
 from ._input import Input
 
 
@@ -94,11 +93,6 @@ class Drawing:
     def _vectors(self, name: str, values: Any) -> _native.Buffer:
         return read(name, values, Float3, self._canvas.device)
 
-    def _indices(self, values: Any) -> _native.Buffer:
-        if not isinstance(values, Buffer):
-            values = from_numbers(np.dtype(np.uint32), values, "indices").ravel()
-        return read("indices", values, UInt, self._canvas.device)
-
     def _paint(self, paint: Any) -> object:
         is_plain = not isinstance(paint, Buffer) and (isinstance(paint, Value) or np.ndim(paint) < 2)
         return paint if is_plain else self._vectors("paint", paint)
@@ -107,14 +101,16 @@ class Drawing:
         """Draws each position as a shaded sphere."""
         self._raw.points(self._vectors("positions", positions), radius, self._paint(paint))
 
-    def lines(self, vertices: Any, indices: Any, width: float, paint: Any) -> None:
-        """Draws an unlit line for each two indices, `width` pixels wide."""
-        self._raw.lines(self._vectors("vertices", vertices), self._indices(indices), width, self._paint(paint))
+    def lines(self, vertices: Any, edges: Any, width: float, paint: Any) -> None:
+        """Draws an unlit line for each pair of vertices in `edges`, `width` pixels wide."""
+        pairs = read("edges", edges, UInt2, self._canvas.device)
+        self._raw.lines(self._vectors("vertices", vertices), pairs, width, self._paint(paint))
 
-    def mesh(self, vertices: Any, indices: Any, normals: Any, paint: Any) -> None:
-        """Draws both sides of a triangle for each three indices. It is shaded smoothly unless `normals` is `None`."""
+    def mesh(self, vertices: Any, triangles: Any, normals: Any, paint: Any) -> None:
+        """Draws both sides of each triangle. It is shaded smoothly unless `normals` is `None`."""
         smooth = None if normals is None else self._vectors("normals", normals)
-        self._raw.mesh(self._vectors("vertices", vertices), self._indices(indices), smooth, self._paint(paint))
+        triples = read("triangles", triangles, UInt3, self._canvas.device)
+        self._raw.mesh(self._vectors("vertices", vertices), triples, smooth, self._paint(paint))
 
     def finish(self) -> Image[Any]:
         """Lights the picture. The image is the canvas's own, which the next drawing writes over."""

@@ -23,8 +23,8 @@ fn main() -> std::process::ExitCode {
 
         let corners: Vec<_> = (0..8).map(|i| UVec3::new(i & 1, i >> 1 & 1, i >> 2).as_vec3() * TANK).collect();
         let edges = (0..8)
-            .flat_map(|i| [1, 2, 4].into_iter().filter(move |bit| i & bit == 0).flat_map(move |bit| [i, i | bit]));
-        let (corners, edges) = (device.buffer_from(&corners)?, device.buffer_from(&edges.collect::<Vec<u32>>())?);
+            .flat_map(|i| [1, 2, 4].into_iter().filter(move |bit| i & bit == 0).map(move |bit| UVec2::new(i, i | bit)));
+        let (corners, edges) = (device.buffer_from(&corners)?, device.buffer_from(&edges.collect::<Vec<_>>())?);
 
         let mut camera = Camera::new(Vec3::new(0.0, 1.15, 2.35), Vec3::new(0.76, 0.3, 0.3));
         while show.advance(|_| water.advance())? {

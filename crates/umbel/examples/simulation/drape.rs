@@ -127,8 +127,8 @@ fn main() -> std::process::ExitCode {
         let (device, side) = (show.device.clone(), show.detail(80));
         let model = model.load(&device, 1.0, Vec3::ZERO)?;
         let vertices = device.buffer_from(&model.vertices)?;
-        let tree = SurfaceTree::new(&vertices, &device.buffer_from(&model.triangles)?)?;
-        let indices = device.buffer_from(&model.triangles.iter().flat_map(UVec3::to_array).collect::<Vec<_>>())?;
+        let indices = device.buffer_from(&model.triangles)?;
+        let tree = SurfaceTree::new(&vertices, &indices)?;
 
         let (shape, nodes, triplets) = ([side; 2], (side * side) as usize, (side * side * BLOCKS) as usize);
         let (positions, normals, colours) = (device.buffer(nodes)?, device.buffer(nodes)?, device.buffer(nodes)?);
@@ -149,7 +149,7 @@ fn main() -> std::process::ExitCode {
             move_on.dispatch(nodes, &velocities, &positions)
         };
         let squares = (0..side * (side - 1)).filter(|node| node % side < side - 1);
-        let triangles = squares.flat_map(|node| [0, side, 1, 1, side, side + 1].map(|step| node + step));
+        let triangles = squares.flat_map(|node| [[0, side, 1], [1, side, side + 1]].map(|steps| node + UVec3::from(steps)));
         let triangles = device.buffer_from(&triangles.collect::<Vec<_>>())?;
         let mut camera = Camera::new(Vec3::new(-1.2, 1.2, 2.0), Vec3::new(0.0, 0.48, 0.0));
         while show.advance(|_| (0..STEPS).try_for_each(step))? {

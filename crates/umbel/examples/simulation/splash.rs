@@ -25,7 +25,7 @@ struct Quality {
 
 /// A rectangle from a corner along two sides.
 fn panel(corner: Vec3, across: Vec3, up: Vec3) -> Mesh {
-    Mesh::new(vec![corner, corner + across, corner + across + up, corner + up], vec![[0, 1, 2], [0, 2, 3]])
+    Mesh::new(vec![corner, corner + across, corner + across + up, corner + up], [[0, 1, 2], [0, 2, 3]].map(UVec3::from).into())
 }
 
 /// A tiled corner of a room, whose floor and walls lie just outside the tank's.
@@ -43,9 +43,9 @@ fn room() -> Scene {
             let places = (0..counts[0]).flat_map(|i| (0..counts[1]).map(move |j| (i, j)));
             for (i, j) in places.filter(|(i, j)| (i + j) % 2 == shade) {
                 let tile = panel(origin + (across * i as f32 + up * j as f32) * TILE, across * TILE, up * TILE);
-                let first = tiles.positions.len() as u32;
-                tiles.triangles.extend(tile.triangles.iter().map(|triangle| triangle.map(|corner| first + corner)));
-                tiles.positions.extend(tile.positions);
+                let first = tiles.vertices.len() as u32;
+                tiles.triangles.extend(tile.triangles.iter().map(|triangle| first + triangle));
+                tiles.vertices.extend(tile.vertices);
             }
         }
         scene.add(tiles, Material::matte(colour), Mat4::IDENTITY);
@@ -87,8 +87,7 @@ fn main() -> std::process::ExitCode {
             show.save_mesh(&surface)?;
 
             let (mut scene, size) = (room(), show.size().map(|extent| extent.max(1)));
-            let triangles = surface.triangles.iter().map(UVec3::to_array).collect();
-            scene.add(Mesh::new(surface.vertices, triangles).smoothed(), material.clone(), Mat4::IDENTITY);
+            scene.add(Mesh::new(surface.vertices, surface.triangles).smoothed(), material.clone(), Mat4::IDENTITY);
             let film = Renderer::new(&device, &scene, &Settings::new(size))?.render(0..quality.samples)?;
             show.present(&device.image_from(Format::Rgba8Srgb, size, &film.tone_mapped(0.0))?)?;
         }

@@ -32,7 +32,8 @@ fn the_nearest_shape_covers_just_its_pixels() {
     let device = device();
     let vertices =
         |vertices: &[[f32; 3]]| device.buffer_from(&vertices.iter().map(|&v| v.into()).collect::<Vec<Vec3>>()).unwrap();
-    let indices = |indices: &[u32]| device.buffer_from(indices).unwrap();
+    let triangles =
+        |triples: &[[u32; 3]]| device.buffer_from(&triples.iter().map(|&v| v.into()).collect::<Vec<UVec3>>()).unwrap();
     let mut canvas = Canvas::new(&device).unwrap();
     (canvas.style.background, canvas.style.antialiasing) = (Vec3::ZERO, 1);
 
@@ -40,10 +41,11 @@ fn the_nearest_shape_covers_just_its_pixels() {
     let square =
         vertices(&[[-20.0, -10.0, 0.0], [0.0, -10.0, 0.0], [0.0, 10.0, 0.0], [-20.0, 10.0, 0.0], [f32::NAN; 3]]);
     let mut drawing = canvas.begin(&camera(), SIZE).unwrap();
-    drawing.mesh(&square, &indices(&[0, 1, 2, 0, 3, 2, 0, 1, 4]), None, Vec3::X).unwrap();
+    drawing.mesh(&square, &triangles(&[[0, 1, 2], [0, 3, 2], [0, 1, 4]]), None, Vec3::X).unwrap();
     drawing.points(&vertices(&[[0.0, 0.0, -34.0], [0.0, 0.0, 50.0], [f32::INFINITY; 3]]), 30.0, Vec3::Y).unwrap();
     let ends = vertices(&[[-1e6, 4.0, 0.0], [7.0, 4.0, 0.0], [18.0, -1e6, 0.0], [18.0, 0.0, 0.0]]);
-    drawing.lines(&ends, &indices(&[0, 1, 2, 3, 1, 1]), 2.0, Vec3::Z).unwrap();
+    let edges = device.buffer_from(&[[0, 1], [2, 3], [1, 1]].map(UVec2::from)).unwrap();
+    drawing.lines(&ends, &edges, 2.0, Vec3::Z).unwrap();
     for (at, colour) in pixels(drawing) {
         let on_line = at.x < 7.0 && (at.y - 4.0).abs() < 1.0 || at.y < 0.0 && (at.x - 18.0).abs() < 1.0;
         let layers =
@@ -56,7 +58,7 @@ fn the_nearest_shape_covers_just_its_pixels() {
     let colours = vertices(&[[1.0, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 0.2]]);
     canvas.style.sun = Vec3::Y;
     let mut drawing = canvas.begin(&camera(), SIZE).unwrap();
-    drawing.mesh(&floor, &indices(&[0, 1, 2]), None, &colours).unwrap();
+    drawing.mesh(&floor, &triangles(&[[0, 1, 2]]), None, &colours).unwrap();
     drawing.points(&vertices(&[[-5.0, 5.0, 5.0]]), 2.0, Vec3::Y).unwrap();
     let picture = pixels(drawing);
     let at = |x, y| picture.iter().find(|(at, _)| *at == Vec2::new(x, y)).unwrap().1;
@@ -64,10 +66,9 @@ fn the_nearest_shape_covers_just_its_pixels() {
     assert!(at(-7.5, -11.5)[0] < at(7.5, -11.5)[0] / 4 * 3, "no shadow");
 
     let mut drawing = canvas.begin(&camera(), SIZE).unwrap();
-    assert_refused(drawing.mesh(&floor, &indices(&[0, 1]), None, Vec3::ONE), "3 indices, but there are 2");
     assert_refused(drawing.points(&square, 1.0, &colours), "5 vertices, but 3 colours");
     assert_refused(drawing.points(&square, f32::NAN, Vec3::ONE), "radius");
-    drawing.mesh(&floor, &indices(&[0, 1, 3]), None, Vec3::ONE).unwrap();
+    drawing.mesh(&floor, &triangles(&[[0, 1, 3]]), None, Vec3::ONE).unwrap();
     assert_refused(device.wait(), "index 3 of `vertices`");
     assert!(canvas.begin(&camera(), [0, 7]).unwrap().finish().unwrap().to_vec::<u8>().unwrap().is_empty());
     assert_refused(canvas.begin(&Camera::new(Vec3::ONE, Vec3::ONE), SIZE), "camera");

@@ -180,14 +180,14 @@ fn matches_newtons_method<T: Precision>(tolerance: f64) {
             let slides = impulse.y.hypot(impulse.z) > 0.999 * contact.friction * impulse.x;
             seen[if impulse.x < 1e-9 { 0 } else { 1 + usize::from(slides) }] += 1;
         }
-        (solver.iterations, solver.tolerance) = (2000, tolerance);
+        (solver.max_iterations, solver.tolerance) = (2000, tolerance);
         let found = problem.solve(&device, &mut solver, &[]).unwrap();
         assert!(found.report.residual <= tolerance && found.report.iterations < 2000, "{:?}", found.report);
         assert_near(&found.impulses, &wanted, 20.0 * tolerance);
         assert_near(found.bodies.as_flattened(), problem.velocities(&wanted).as_flattened(), 20.0 * tolerance);
 
         // One sweep is far from enough from a cold start, and more than enough from the solution.
-        (solver.iterations, solver.tolerance) = (1, 0.0);
+        (solver.max_iterations, solver.tolerance) = (1, 0.0);
         let [cold, warm] = [&[], &wanted[..]].map(|start| problem.solve(&device, &mut solver, start).unwrap().report);
         assert!(cold.residual > 0.01 && warm.residual < tolerance && cold.iterations == 1, "{cold:?}, {warm:?}");
     }
@@ -225,7 +225,7 @@ fn rigid_constraints_give_the_textbook_answers() {
     assert_eq!((found.impulses[3], found.report.colours), (DVec3::ZERO, 1));
 
     // The residual is the velocity that is left, here with no sweep at all.
-    solver.iterations = 0;
+    solver.max_iterations = 0;
     let falling = Problem { bodies: vec![ball(-3.0 * DVec3::Y)], constraints: vec![floor(0)] };
     assert_eq!(falling.solve(&device, &mut solver, &[]).unwrap().report.residual, 3.0);
     let nothing = Problem { bodies: Vec::new(), constraints: Vec::new() };
@@ -237,7 +237,7 @@ fn rigid_constraints_give_the_textbook_answers() {
 fn a_large_problem_is_repeatable_and_keeps_momentum() {
     let (device, mut rng) = (device(), Rng::with_seed(10));
     let mut solver = Solver::<f32>::new(&device).unwrap();
-    solver.iterations = 6;
+    solver.max_iterations = 6;
     let bodies: Vec<_> = (0..1500).map(|_| ball(DVec3::new(rng.f64(), rng.f64(), rng.f64()) - 0.5)).collect();
     let links = (1..1500).map(|body| [body - 1, body]).chain((2..80).map(|body| [0, body]));
     let constraints = links.map(|link| Constraint::contact(link, [DVec3::ZERO; 2], DVec3::ONE, 0.4)).collect();
@@ -254,7 +254,7 @@ fn a_large_problem_is_repeatable_and_keeps_momentum() {
 fn two_sweeps_are_symmetric() {
     let device = device();
     let mut solver = Solver::<f32>::new(&device).unwrap();
-    solver.iterations = 2;
+    solver.max_iterations = 2;
     // The longer chain has a dispatch for each colour.
     for len in [9, 700] {
         let [there, back] = [[3, 4], [4, 3]].map(|[driven, felt]| {

@@ -1,17 +1,17 @@
 //! The libraries' kernels as CUDA C++ and PTX.
 
 use umbel::{
+    SavedKernel,
     algorithms::{Operator, Scan},
     cuda::Export,
     physics::{Density, Solver},
-    raw::ir::Kernel,
 };
 
 /// Some kernel's source must have `words`.
-fn exports(kernels: Vec<Kernel>, words: &str) {
+fn exports(kernels: Vec<SavedKernel>, words: &str) {
     let mut sources = String::new();
     for kernel in kernels {
-        let (name, export) = (kernel.name().to_owned(), Export::from_raw(kernel));
+        let (name, export) = (kernel.name().to_owned(), Export::from_saved(&kernel));
         sources += &export.source().unwrap();
         match std::env::var_os("UMBEL_NVRTC") {
             Some(_) => {
@@ -31,10 +31,10 @@ fn scan() {
 #[test]
 fn density() {
     let device = umbel::Device::new("reference").unwrap();
-    let kernels = Density::<f32>::new(&device, 1, 0.1).unwrap().kernels();
-    assert!(kernels.iter().all(|kernel| kernel.options.block_size == Some([256, 1, 1])));
+    let kernels = Density::<f32>::new(&device, 1, 0.1).unwrap().kernels().unwrap();
+    assert!(kernels.iter().all(|kernel| kernel.as_raw().options.block_size == Some([256, 1, 1])));
     exports(kernels, "__global__ void umbel_sum_density(");
-    exports(Density::<f64>::new(&device, 1, 0.1).unwrap().kernels(), "f64");
+    exports(Density::<f64>::new(&device, 1, 0.1).unwrap().kernels().unwrap(), "f64");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn ask(surface: &Surface, points: &[Vec3], answers: &mut [Answer]) {
         in_sphere += uint2(1u32, face * face);
     }
     answers[i] = AnswerExpr {
-        face: closest.face,
+        face: closest.triangle,
         uv: closest.uv,
         point: closest.point,
         signed: surface.signed_distance(point, f32::INFINITY),
@@ -168,7 +168,7 @@ fn derivatives_reach_the_point_and_the_vertices() {
         let (i, surface) = (dispatch_id().x, tree.capture());
         let slope = gradient(|point: Float3| surface.signed_distance(point, 10.0), points[i]);
         let (distance, closest) = (surface.signed_distance(points[i], 10.0), surface.closest_point(points[i], 10.0));
-        let [a, b, c] = surface.corners(closest.face);
+        let [a, b, c] = surface.corners(closest.triangle);
         let hit = tree
             .structure()
             .capture()

@@ -6,7 +6,7 @@ mod single_pass;
 use std::marker::PhantomData;
 
 use umbel_lang::{Recording, prelude::*};
-use umbel_runtime::{Buffer, Device, Result, Stream, raw};
+use umbel_runtime::{Buffer, Device, Result, SavedKernel, Stream, raw};
 
 use self::single_pass::SinglePass;
 use crate::{
@@ -81,9 +81,10 @@ impl Untyped {
     }
 
     /// The two kernels that a GPU runs.
-    pub fn kernels(monoid: &Monoid) -> Result<Vec<raw::ir::Kernel>> {
+    pub fn kernels(monoid: &Monoid) -> Result<Vec<SavedKernel>> {
         let shape = Shape::gpu(monoid.ty.layout().size());
-        Ok(vec![total_tiles(monoid, shape)?.kernel, scan_tiles(monoid, shape)?.kernel])
+        let recordings = [total_tiles(monoid, shape)?, scan_tiles(monoid, shape)?];
+        recordings.into_iter().map(|recording| SavedKernel::from_raw(recording.kernel)).collect()
     }
 
     /// Queues it.
@@ -140,8 +141,8 @@ impl<T: Value> Scan<T> {
         self.untyped.run(&self.stream, input.as_raw(), output.as_raw(), true)
     }
 
-    /// The two kernels that a GPU runs, for `umbel::cuda::Export::from_raw`. It needs no device.
-    pub fn kernels(operator: Operator<T>) -> Result<Vec<raw::ir::Kernel>> {
+    /// The two kernels that a GPU runs, for `umbel::cuda::Export::from_saved`. It needs no device.
+    pub fn kernels(operator: Operator<T>) -> Result<Vec<SavedKernel>> {
         Untyped::kernels(&operator.0)
     }
 }

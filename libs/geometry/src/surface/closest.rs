@@ -15,7 +15,7 @@ pub struct Closest {
     /// Whether any triangle was near enough.
     pub found: Bool,
     /// The triangle's index, or else `u32::MAX`.
-    pub face: UInt,
+    pub triangle: UInt,
     /// With the corners `a`, `b` and `c`, the point is `a + uv.x * (b - a) + uv.y * (c - a)`.
     pub uv: Float2,
     /// Where it is, or else the query's own point.
@@ -131,12 +131,12 @@ impl Surface {
         let face = closest_face(&self.0.quads, &self.0.bounds, detach(point), detach(max_distance));
         let found = face != NONE;
         if !found {
-            return Closest { found, face, uv: Float2::ZERO, point, normal: Float3::ZERO, distance: max_distance };
+            return Closest { found, triangle: face, uv: Float2::ZERO, point, normal: Float3::ZERO, distance: max_distance };
         }
         let [a, b, c] = self.corners(face);
         let uv = triangle::closest([a, b, c], point).1;
         let (within, normal) = ((b - a) * uv.x + (c - a) * uv.y, (b - a).cross(c - a));
         let normal = (normal / normal.abs().max_element().max(f32::MIN_POSITIVE)).normalize_or_zero();
-        Closest { found, face, uv, point: a + within, normal, distance: (point - a - within).length() }
+        Closest { found, triangle: face, uv, point: a + within, normal, distance: (point - a - within).length() }
     }
 }

@@ -56,9 +56,9 @@ impl Surface {
 #[callable]
 impl Surface {
     /// The three corners of a triangle.
-    pub fn corners(&self, face: UInt) -> [Float3; 3] {
-        let triangle = self.0.triangles[face];
-        [self.0.vertices[triangle.x], self.0.vertices[triangle.y], self.0.vertices[triangle.z]]
+    pub fn corners(&self, triangle: UInt) -> [Float3; 3] {
+        let indices = self.0.triangles[triangle];
+        [self.0.vertices[indices.x], self.0.vertices[indices.y], self.0.vertices[indices.z]]
     }
 
     /// The distance to the mesh, negative where the [winding number](Self::winding_number) is over a half. If no triangle is

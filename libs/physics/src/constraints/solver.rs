@@ -2,10 +2,7 @@
 
 use umbel_algorithms::Precision;
 use umbel_lang::{prelude::*, signature::*};
-use umbel_runtime::{
-    Buffer, Device, Result, Shader, Stream,
-    raw::{extension::trace, ir::Kernel},
-};
+use umbel_runtime::{Buffer, Device, Result, SavedKernel, Shader, Stream};
 
 use super::{
     Body, Constraint, Kind, WORLD,
@@ -175,7 +172,7 @@ type Measure<T> = (In<u32>, In<Block<T>>, In<Triple<T>>, In<Body<T>>, Out<Triple
 /// the same bits.
 pub struct Solver<T: Precision> {
     /// The most sweeps in a solve. It starts at 50.
-    pub iterations: u32,
+    pub max_iterations: u32,
     /// A solve ends early once it sees a residual no greater than this. It looks every 16 sweeps, or with 0, which is the
     /// default, only at the end.
     pub tolerance: f64,
@@ -210,7 +207,7 @@ impl<T: Precision> Solver<T> {
         let kernels = (inspect_constraints::<T>, prepare_blocks::<T>, sweep_colours::<T>, measure_residual::<T>);
         let (inspect, prepare, sweep, measure) = device.compile_all(kernels)?;
         Ok(Self {
-            iterations: 50,
+            max_iterations: 50,
             tolerance: 0.0,
             stream: device.default_stream().clone(),
             inspect,
@@ -256,7 +253,7 @@ impl<T: Precision> Solver<T> {
 
         let dispatches = self.colouring.dispatches(SMALL_COLOUR, BLOCK);
         let at_once = if matches!(dispatches[..], [] | [(_, BLOCK)]) { SWEEPS_PER_DISPATCH } else { 1 };
-        let (mut done, end) = (0, self.iterations.saturating_add(1));
+        let (mut done, end) = (0, self.max_iterations.saturating_add(1));
         loop {
             let goal = if tolerance > 0.0 { end.min(done.max(1u32).saturating_add(SWEEPS_PER_LOOK)) } else { end };
             for first in (done..goal).step_by(at_once as usize) {
@@ -310,14 +307,13 @@ impl<T: Precision> Solver<T> {
         Ok(())
     }
 
-    /// Its kernels, for `umbel::cuda::Export::from_raw`. It needs no device.
-    pub fn kernels() -> Result<Vec<Kernel>> {
-        let recordings = [
-            trace(inspect_constraints::<T>)?,
-            trace(prepare_blocks::<T>)?,
-            trace(sweep_colours::<T>)?,
-            trace(measure_residual::<T>)?,
-        ];
-        Ok(recordings.map(|recording| recording.kernel).into())
+    /// Its kernels, for `umbel::cuda::Export::from_saved`. It needs no device.
+    pub fn kernels() -> Result<Vec<SavedKernel>> {
+        Ok(vec![
+            SavedKernel::new(inspect_constraints::<T>)?,
+            SavedKernel::new(prepare_blocks::<T>)?,
+            SavedKernel::new(sweep_colours::<T>)?,
+            SavedKernel::new(measure_residual::<T>)?,
+        ])
     }
 }

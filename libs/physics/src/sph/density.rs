@@ -2,7 +2,7 @@
 
 use umbel_algorithms::{HashGrid, Precision};
 use umbel_lang::{prelude::*, signature::*};
-use umbel_runtime::{Buffer, Device, Result, Shader, Stream, raw::ir::Kernel};
+use umbel_runtime::{Buffer, Device, Result, SavedKernel, Shader, Stream};
 
 use super::{
     BLOCK,
@@ -105,10 +105,10 @@ impl<T: Precision> Density<T> {
         &self.grid
     }
 
-    /// The kernels that follow the grid's, for `umbel::cuda::Export::from_raw`. They are the same for every device.
-    pub fn kernels(&self) -> Vec<Kernel> {
+    /// The kernels that follow the grid's, for `umbel::cuda::Export::from_saved`. They are the same for every device.
+    pub fn kernels(&self) -> Result<Vec<SavedKernel>> {
         let mut sum = self.sum.as_raw().kernel().clone();
         sum.main.name = "sum_density".into();
-        vec![self.sort_masses.as_raw().kernel().clone(), sum]
+        [self.sort_masses.as_raw().kernel().clone(), sum].into_iter().map(SavedKernel::from_raw).collect()
     }
 }

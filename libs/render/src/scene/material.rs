@@ -11,6 +11,7 @@ use crate::{require, stored::one};
 
 /// What the alpha of the base colour does.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Alpha {
     /// Nothing.
     Opaque,
@@ -206,12 +207,12 @@ impl Material {
     }
 
     /// An estimate of the mean luminance that it gives off over one triangle.
-    pub(crate) fn glow(&self, mesh: &Mesh, triangle: &[u32; 3], pictures: &[Picture]) -> f32 {
+    pub(crate) fn glow(&self, mesh: &Mesh, triangle: &UVec3, pictures: &[Picture]) -> f32 {
         const SIDE: u32 = 4;
         let Some(texture) = self.textures.get(&Channel::Emission) else { return luminance(self.emission) };
         let (uvs, picture) =
             (if texture.second_set { &mesh.second_uvs } else { &mesh.uvs }, &pictures[texture.picture]);
-        let [a, b, c] = triangle.map(|corner| uvs.get(corner as usize).copied().unwrap_or_default());
+        let [a, b, c] = triangle.to_array().map(|corner| uvs.get(corner as usize).copied().unwrap_or_default());
         let texel = |index: u32| {
             let square = (UVec2::new(index % SIDE, index / SIDE).as_vec2() + Vec2::new(0.3, 0.45)) / SIDE as f32;
             let inside = if square.element_sum() > 1.0 { 1.0 - square } else { square };

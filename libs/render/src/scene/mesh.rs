@@ -6,16 +6,16 @@ use umbel_runtime::Result;
 
 use crate::{require, stored::many};
 
-/// Triangles that share vertices. Each list after `triangles` is empty, or has an entry for each position.
+/// Triangles that share vertices. Each list after `triangles` is empty, or has an entry for each vertex.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mesh {
-    /// The vertices.
+    /// Where the vertices are.
     #[serde(with = "many")]
-    pub positions: Vec<Vec3>,
+    pub vertices: Vec<Vec3>,
     /// Indices of vertices, anticlockwise as seen from the front.
     #[serde(with = "many")]
-    pub triangles: Vec<[u32; 3]>,
+    pub triangles: Vec<UVec3>,
     /// Where there are none, or they are zero, shading is flat.
     #[serde(with = "many")]
     pub normals: Vec<Vec3>,
@@ -35,32 +35,32 @@ pub struct Mesh {
 
 impl Mesh {
     /// A flat-shaded mesh.
-    pub fn new(positions: Vec<Vec3>, triangles: Vec<[u32; 3]>) -> Self {
-        Self { positions, triangles, ..Self::default() }
+    pub fn new(vertices: Vec<Vec3>, triangles: Vec<UVec3>) -> Self {
+        Self { vertices, triangles, ..Self::default() }
     }
 
     /// Gives each vertex the mean of its triangles' normals, by area.
     pub fn smoothed(mut self) -> Self {
-        let mut sums = vec![Vec3::ZERO; self.positions.len()];
-        for triangle in self.triangles.iter().filter(|triangle| is_within(triangle, self.positions.len())) {
+        let mut sums = vec![Vec3::ZERO; self.vertices.len()];
+        for triangle in self.triangles.iter().filter(|triangle| is_within(triangle, self.vertices.len())) {
             let [a, b, c] = self.corners(triangle);
-            triangle.iter().for_each(|&corner| sums[corner as usize] += (b - a).cross(c - a));
+            triangle.to_array().iter().for_each(|&corner| sums[corner as usize] += (b - a).cross(c - a));
         }
         self.normals = sums.into_iter().map(Vec3::normalize_or_zero).collect();
         self
     }
 
-    pub(crate) fn corners(&self, triangle: &[u32; 3]) -> [Vec3; 3] {
-        triangle.map(|corner| self.positions[corner as usize])
+    pub(crate) fn corners(&self, triangle: &UVec3) -> [Vec3; 3] {
+        triangle.to_array().map(|corner| self.vertices[corner as usize])
     }
 
-    pub(crate) fn area(&self, triangle: &[u32; 3], transform: &Mat4) -> f32 {
+    pub(crate) fn area(&self, triangle: &UVec3, transform: &Mat4) -> f32 {
         let [a, b, c] = self.corners(triangle);
         transform.transform_vector3(b - a).cross(transform.transform_vector3(c - a)).length() / 2.0
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let count = self.positions.len();
+        let count = self.vertices.len();
         for (name, len) in [
             ("normals", self.normals.len()),
             ("tangents", self.tangents.len()),
@@ -68,27 +68,27 @@ impl Mesh {
             ("second texture coordinates", self.second_uvs.len()),
             ("colours", self.colours.len()),
         ] {
-            require!(len == 0 || len == count, "it has {count} positions but {len} {name}");
+            require!(len == 0 || len == count, "it has {count} vertices but {len} {name}");
         }
-        for (index, position) in self.positions.iter().enumerate() {
-            require!(position.is_finite(), "position {index} is {position}, which is not finite");
+        for (index, vertex) in self.vertices.iter().enumerate() {
+            require!(vertex.is_finite(), "vertex {index} is {vertex}, which is not finite");
         }
         check_indices(&self.triangles, count)
     }
 }
 
-pub(crate) fn check_indices(triangles: &[[u32; 3]], count: usize) -> Result<()> {
+pub(crate) fn check_indices(triangles: &[UVec3], count: usize) -> Result<()> {
     for (index, triangle) in triangles.iter().enumerate() {
         require!(
             is_within(triangle, count),
-            "triangle {index} has the indices {triangle:?}, out of range for {count} vertices"
+            "triangle {index} has the indices {triangle}, out of range for {count} vertices"
         );
     }
     Ok(())
 }
 
-fn is_within(&[a, b, c]: &[u32; 3], count: usize) -> bool {
-    (a.max(b).max(c) as usize) < count
+fn is_within(triangle: &UVec3, count: usize) -> bool {
+    (triangle.max_element() as usize) < count
 }
 
 pub(crate) fn bounds(points: impl Iterator<Item = Vec3>) -> Option<[Vec3; 2]> {

@@ -74,7 +74,7 @@ impl Object {
 /// ```
 /// # use {umbel_lang::prelude::*, umbel_render::*};
 /// let mut scene = Scene::default();
-/// let triangle = Mesh::new(vec![Vec3::ZERO, Vec3::X, Vec3::Y], vec![[0, 1, 2]]);
+/// let triangle = Mesh::new(vec![Vec3::ZERO, Vec3::X, Vec3::Y], vec![UVec3::new(0, 1, 2)]);
 /// scene.add(triangle, Material::matte(Vec3::new(0.8, 0.1, 0.1)), Mat4::IDENTITY);
 /// scene.environment = Environment::sky();
 /// assert_eq!(Scene::from_bytes(&scene.to_bytes()).unwrap(), scene);
@@ -125,7 +125,7 @@ impl Scene {
 
     /// The corners of a box round each object.
     fn corners(&self) -> impl Iterator<Item = Vec3> {
-        let boxes: Vec<_> = self.meshes.iter().map(|mesh| mesh::bounds(mesh.positions.iter().copied())).collect();
+        let boxes: Vec<_> = self.meshes.iter().map(|mesh| mesh::bounds(mesh.vertices.iter().copied())).collect();
         let placed = move |object: &Object| Some(((*boxes.get(object.mesh)?)?, object.transform));
         self.objects.iter().filter_map(placed).flat_map(|([low, high], transform)| {
             let corner = move |k: u32| Vec3::select(BVec3::new(k & 1 > 0, k & 2 > 0, k & 4 > 0), high, low);
@@ -136,7 +136,7 @@ impl Scene {
     /// Finds the first index that is out of range, number that is not finite or size past a limit.
     pub(crate) fn check(&self) -> Result<()> {
         Limit::TRIANGLES.check(self.meshes.iter().map(|mesh| mesh.triangles.len()).sum::<usize>())?;
-        Limit::VERTICES.check(self.meshes.iter().map(|mesh| mesh.positions.len()).sum::<usize>())?;
+        Limit::VERTICES.check(self.meshes.iter().map(|mesh| mesh.vertices.len()).sum::<usize>())?;
         Limit::OBJECTS.check(self.objects.len())?;
         Limit::LIGHTS.check(self.lights.len())?;
         check_each("mesh", &self.meshes, Mesh::check)?;

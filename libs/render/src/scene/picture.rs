@@ -11,6 +11,7 @@ use crate::{require, stored::many};
 
 /// Pixels on the host, in rows from the top.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Picture {
     /// The width and the height.
     pub size: [u32; 2],
@@ -33,6 +34,11 @@ pub(crate) fn srgb_to_linear(value: f32) -> f32 {
 }
 
 impl Picture {
+    /// A picture with these fields.
+    pub fn new(size: [u32; 2], pixels: Pixels) -> Self {
+        Self { size, pixels }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.size[0] as usize * self.size[1] as usize
     }

@@ -14,11 +14,11 @@ fn surface([across, down]: [u32; 2], point: impl Fn(f32, f32) -> Vec3) -> Mesh {
         let (u, v) = (x as f32 / across as f32, y as f32 / down as f32);
         let inner = v.clamp(STEP, 1.0 - STEP);
         let along = point(u + STEP, inner) - point(u - STEP, inner);
-        mesh.positions.push(point(u, v));
+        mesh.vertices.push(point(u, v));
         mesh.normals.push(along.cross(point(u, v + STEP) - point(u, v - STEP)).normalize_or_zero());
         if x < across && y < down {
             let (corner, next) = (y * (across + 1) + x, (y + 1) * (across + 1) + x);
-            mesh.triangles.extend([[corner, corner + 1, next + 1], [corner, next + 1, next]]);
+            mesh.triangles.extend([[corner, corner + 1, next + 1], [corner, next + 1, next]].map(UVec3::from));
         }
     }
     mesh
@@ -63,7 +63,7 @@ impl Scene {
         let mut floor = surface([24, 24], |u, v| globe(u, 0.5).with_y(0.0) * radius(v));
         let pool =
             |position: &Vec3| Vec3::splat(0.1 + 0.9 / (1.0 + position.length_squared() / 14.0).powi(2)).extend(1.0);
-        (floor.colours, floor.normals) = (floor.positions.iter().map(pool).collect(), Vec::new());
+        (floor.colours, floor.normals) = (floor.vertices.iter().map(pool).collect(), Vec::new());
         let slate = Material { specular: 0.5, ..Material::plastic(Vec3::new(0.2, 0.3, 0.38), 0.25) };
         scene.add(floor, slate, Mat4::IDENTITY);
 
@@ -71,7 +71,7 @@ impl Scene {
             let (turn, twist) = (Vec2::from_angle(2.0 * TAU * t + PI / 2.0), Vec2::from_angle(3.0 * TAU * t));
             (turn * (0.72 + 0.34 * twist.x)).extend(0.34 * twist.y)
         });
-        let foot = knot.positions.iter().fold(0.0, |lowest, position| position.y.min(lowest));
+        let foot = knot.vertices.iter().fold(0.0, |lowest, position| position.y.min(lowest));
         let place = stand(0.0, -foot, -0.5, 1.0) * Mat4::from_rotation_y(-0.25);
         scene.add(knot, Material::metal(Vec3::new(1.0, 0.72, 0.3), 0.24), place);
 

@@ -83,8 +83,8 @@ fn an_empty_scene_shows_its_background() {
 fn mistakes_in_a_scene_are_named() {
     let mistakes: [(fn(&mut Scene), _); 7] = [
         (|scene| scene.meshes[1].triangles[1][2] = 4, "mesh 1: triangle 1 has the indices [0, 2, 4]"),
-        (|scene| scene.meshes[0].positions[2].y = f32::NAN, "mesh 0: position 2"),
-        (|scene| scene.meshes[0].uvs.truncate(3), "4 positions but 3 texture coordinates"),
+        (|scene| scene.meshes[0].vertices[2].y = f32::NAN, "mesh 0: vertex 2"),
+        (|scene| scene.meshes[0].uvs.truncate(3), "4 vertices but 3 texture coordinates"),
         (|scene| scene.objects[1].material = 2, "object 1: its material is 2"),
         (|scene| scene.materials[0].roughness = f32::NAN, "material 0: its roughness"),
         (|scene| _ = scene.materials[0].textures.insert(Channel::Sheen, Texture::new(0)), "has picture 0"),

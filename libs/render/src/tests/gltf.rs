@@ -122,7 +122,7 @@ fn no_damage_causes_a_panic() {
 #[test]
 fn morph_targets_and_skins_take_their_default_pose() {
     let targets = (r#""material": 0}]"#, r#""targets": [{"POSITION": 0}]}], "weights": [0.5]"#);
-    let positions = |edits: &[_]| edited(edits).unwrap().0.meshes[0].positions.clone();
+    let positions = |edits: &[_]| edited(edits).unwrap().0.meshes[0].vertices.clone();
     assert_eq!(positions(&[targets]), [Vec3::ZERO, Vec3::X * 1.5, Vec3::Y * 1.5]);
     assert_eq!(positions(&[targets, (r#""mesh": 0"#, r#""mesh": 0, "weights": [2]"#)])[1], Vec3::X * 3.0);
 
@@ -134,7 +134,7 @@ fn morph_targets_and_skins_take_their_default_pose() {
     let (scene, _) = edited(&skin).unwrap();
     assert_eq!(scene.objects[0].transform, Mat4::IDENTITY);
     let wanted = [Vec3::Z * 5.0, Vec3::X * 2.0, Vec3::new(0.5, 1.0, 2.5)];
-    scene.meshes[0].positions.iter().zip(wanted).for_each(|(&found, wanted)| assert_near(found, wanted, 1e-5));
+    scene.meshes[0].vertices.iter().zip(wanted).for_each(|(&found, wanted)| assert_near(found, wanted, 1e-5));
     assert_refused(edited(&[skin[0], skin[1], skin[2], ("[0, 2]", "[0]")]), "holds 1, out of range for 1 joints");
 }
 
@@ -183,11 +183,11 @@ fn primitives_take_only_their_own_from_a_shared_list_of_vertices() {
     ];
     let (scene, _) = edited(&edits).unwrap();
     assert_eq!(scene.meshes[0], edited(&[]).unwrap().0.meshes[0]);
-    assert_eq!(scene.meshes[1], Mesh::new(vec![Vec3::ZERO; 2], vec![[0, 1, 0]]));
+    assert_eq!(scene.meshes[1], Mesh::new(vec![Vec3::ZERO; 2], vec![UVec3::Y]));
 
     let (scene, _) =
         edited(&[(r#""count": 3"#, r#""count": 4"#), (r#""byteLength": 36"#, r#""byteLength": 48"#)]).unwrap();
-    assert_eq!(scene.meshes[0].positions, [Vec3::ZERO, Vec3::X, Vec3::Y]);
+    assert_eq!(scene.meshes[0].vertices, [Vec3::ZERO, Vec3::X, Vec3::Y]);
 }
 
 #[test]

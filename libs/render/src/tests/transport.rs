@@ -9,9 +9,9 @@ pub(super) fn cube() -> Mesh {
     let turns = (0..4).map(|k| Quat::from_rotation_y(k as f32 * FRAC_PI_2));
     let (face, mut mesh) = (square(), Mesh::default());
     for turn in turns.chain([FRAC_PI_2, -FRAC_PI_2].map(Quat::from_rotation_x)) {
-        let first = mesh.positions.len() as u32;
-        mesh.triangles.extend(face.triangles.iter().map(|triangle| triangle.map(|corner| corner + first)));
-        mesh.positions.extend(face.positions.iter().map(|&corner| (turn * (corner + Vec3::Z)).round()));
+        let first = mesh.vertices.len() as u32;
+        mesh.triangles.extend(face.triangles.iter().map(|triangle| triangle + first));
+        mesh.vertices.extend(face.vertices.iter().map(|&corner| (turn * (corner + Vec3::Z)).round()));
     }
     mesh
 }
@@ -199,7 +199,7 @@ fn layers_have_mapped_normals_with_or_without_tangents_and_instancing() {
         let mut scene = Scene { pictures: vec![Picture { size: [1, 1], pixels: pixels.clone() }], ..Scene::default() };
         for (index, mut mesh) in [square(), given.clone()].into_iter().enumerate() {
             // Many uses of a large mesh stay instances.
-            mesh.triangles.resize(if is_crowded { 1 << 12 } else { 2 }, [0; 3]);
+            mesh.triangles.resize(if is_crowded { 1 << 12 } else { 2 }, UVec3::ZERO);
             let object = scene.add(mesh, material.clone(), station(2 * index, -1.0));
             scene.objects.push(Object { transform: station(2 * index + 1, -1.0) * mirror, ..object });
             let crowd = (0..if is_crowded { 1 << 10 } else { 0 }).map(|z| station(9, z as f32));

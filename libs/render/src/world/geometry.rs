@@ -101,10 +101,10 @@ impl Arrays {
     fn add(&mut self, mesh: &Mesh, transform: &Mat4, rows: Rows, first_vertex: usize) {
         let (shift, to_normal) = ((self.positions.len() - first_vertex) as u32, normal_matrix(transform));
         let handedness = handedness(transform);
-        let turn = |&[a, b, c]: &[u32; 3]| if handedness < 0.0 { UVec3::new(a, c, b) } else { UVec3::new(a, b, c) };
+        let turn = |&UVec3 { x, y, z }: &UVec3| if handedness < 0.0 { UVec3::new(x, z, y) } else { UVec3::new(x, y, z) };
         self.triangles.extend(mesh.triangles.iter().map(|triangle| turn(triangle) + shift));
-        self.positions.extend(mesh.positions.iter().map(|&position| transform.transform_point3(position)));
-        for index in (0..mesh.positions.len()).take_while(|_| rows.count > 0) {
+        self.positions.extend(mesh.vertices.iter().map(|&position| transform.transform_point3(position)));
+        for index in (0..mesh.vertices.len()).take_while(|_| rows.count > 0) {
             let normal = |&normal: &Vec3| (to_normal * normal).normalize_or_zero().extend(0.0);
             let tangent = |tangent: &Vec4| {
                 let along = transform.transform_vector3(tangent.truncate()).normalize_or_zero();
@@ -132,7 +132,7 @@ fn split(scene: &Scene) -> (Vec<&Object>, Vec<&Object>) {
     let mut added = vec![None; scene.meshes.len()];
     for object in &scene.objects {
         let mesh = &scene.meshes[object.mesh];
-        let size = mesh.triangles.len().max(mesh.positions.len() / 3);
+        let size = mesh.triangles.len().max(mesh.vertices.len() / 3);
         added[object.mesh] = Some(added[object.mesh].map_or(0, |added| added + size));
     }
     let (mut order, mut total): (Vec<_>, _) = ((0..added.len()).collect(), 0);
@@ -169,7 +169,7 @@ impl Geometry {
         let total =
             |size: fn(&Mesh) -> usize| copied.iter().map(|object| size(&scene.meshes[object.mesh])).sum::<usize>();
         Limit::TRIANGLES.check(total(|mesh| mesh.triangles.len()))?;
-        Limit::VERTICES.check(total(|mesh| mesh.positions.len()))?;
+        Limit::VERTICES.check(total(|mesh| mesh.vertices.len()))?;
 
         let (mut arrays, mut materials, mut emitters) = (Arrays::default(), Vec::new(), Vec::new());
         for object in &copied {

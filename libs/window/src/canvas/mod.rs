@@ -11,8 +11,8 @@ use umbel_runtime::{Buffer, Device, DeviceKind, Error, Format, Image, Result, Sh
 
 use self::{
     lighting::Scene,
-    raster::Raster,
-    shapes::{Line, Shape, Sphere, Triangle},
+    raster::{Raster, Rasters},
+    shapes::{Line, Shape},
     view::{Surface, View},
 };
 use crate::{Camera, swapchain::check_size};
@@ -73,14 +73,12 @@ pub struct Canvas {
     device: Device,
     lay_floor: Shader<LayFloor>,
     light: Shader<Light>,
-    /// For shapes of one, two and three corners. Each is compiled when it is first drawn.
-    rasters: [Option<Raster>; 3],
+    rasters: Rasters,
     nearest: Buffer<u32>,
     owners: Buffer<u32>,
     surfaces: Buffer<Surface>,
     shadows: Buffer<u32>,
     picture: Image<Float4>,
-    no_indices: Buffer<u32>,
     no_vectors: Buffer<Vec3>,
 }
 
@@ -105,7 +103,6 @@ impl Canvas {
             surfaces: device.buffer(0)?,
             shadows: device.buffer(SHADOW_SIDE.pow(2) as usize)?,
             picture: device.image(Format::Rgba8Srgb, [0; 2])?,
-            no_indices: device.buffer(0)?,
             no_vectors: device.buffer(0)?,
         })
     }
@@ -163,43 +160,45 @@ impl Drawing<'_> {
         require(radius >= 0.0 && radius.is_finite(), || {
             format!("a radius must be finite and 0 or more, not {radius}")
         })?;
-        self.draw::<Sphere>(positions, None, None, radius, paint.into())
+        self.draw(|rasters| &mut rasters.spheres, positions, None, None, radius, paint.into())
     }
 
-    /// Draws a line for each two indices, `width` pixels wide. Lines are not lit, and cast no shadow.
+    /// Draws a line for each pair of vertices in `edges`, `width` pixels wide. Lines are not lit, and cast no shadow.
     pub fn lines<'p>(
         &mut self,
         vertices: &Buffer<Vec3>,
-        indices: &Buffer<u32>,
+        edges: &Buffer<UVec2>,
         width: f32,
         paint: impl Into<Paint<'p>>,
     ) -> Result<()> {
         require((0.0..=WIDEST_LINE).contains(&width), || {
             format!("a line is 0 to {WIDEST_LINE} pixels wide, not {width}")
         })?;
-        self.draw::<Line>(vertices, Some(indices), None, width * self.canvas.style.antialiasing as f32, paint.into())
+        let width = width * self.canvas.style.antialiasing as f32;
+        self.draw(|rasters| &mut rasters.lines, vertices, Some(edges), None, width, paint.into())
     }
 
-    /// Draws both sides of a triangle for each three indices. With a normal for each vertex it is shaded smoothly.
+    /// Draws both sides of each triangle. With a normal for each vertex it is shaded smoothly.
     pub fn mesh<'p>(
         &mut self,
         vertices: &Buffer<Vec3>,
-        indices: &Buffer<u32>,
+        triangles: &Buffer<UVec3>,
         normals: Option<&Buffer<Vec3>>,
         paint: impl Into<Paint<'p>>,
     ) -> Result<()> {
-        self.draw::<Triangle>(vertices, Some(indices), normals, 0.0, paint.into())
+        self.draw(|rasters| &mut rasters.triangles, vertices, Some(triangles), normals, 0.0, paint.into())
     }
 
     fn draw<S: Shape>(
         &mut self,
+        raster: fn(&mut Rasters) -> &mut Option<Raster<S>>,
         vertices: &Buffer<Vec3>,
-        indices: Option<&Buffer<u32>>,
+        indices: Option<&Buffer<S::Indices>>,
         normals: Option<&Buffer<Vec3>>,
         size: f32,
         paint: Paint<'_>,
     ) -> Result<()> {
-        let Canvas { device, rasters, nearest, owners, surfaces, shadows, no_indices, no_vectors, .. } =
+        let Canvas { device, rasters, nearest, owners, surfaces, shadows, no_vectors, .. } =
             &mut *self.canvas;
         let (colour, colours) = match paint {
             Paint::Plain(colour) => (colour, None),
@@ -211,15 +210,14 @@ impl Drawing<'_> {
             let len = len.unwrap_or(vertices.len());
             require(len == vertices.len(), || format!("there are {} vertices, but {len} {name}", vertices.len()))?;
         }
-        let (corners, each) = (indices.map_or(vertices.len(), Buffer::len), S::CORNERS as usize);
-        require(corners.is_multiple_of(each), || format!("each shape has {each} indices, but there are {corners}"))?;
-        let Raster { cover, paint } = match &mut rasters[each - 1] {
+        let Raster { cover, paint, no_indices } = match raster(rasters) {
             Some(raster) => raster,
-            none => none.insert(Raster::new::<S>(device)?),
+            none => none.insert(Raster::new(device)?),
         };
 
         // Few shapes may be large ones, so many threads share each.
-        let (shapes, busy) = (corners / each, if device.info().kind > DeviceKind::Cpu { 1 << 20 } else { 1 << 15 });
+        let shapes = indices.map_or(vertices.len(), Buffer::len);
+        let busy = if device.info().kind > DeviceKind::Cpu { 1 << 20 } else { 1 << 15 };
         let sharers = 1usize << (busy / shapes.max(1)).clamp(1, 1 << 14).ilog2();
         let (Scene { view, sun, .. }, indices) = (self.scene, indices.unwrap_or(no_indices));
         let cover = |view, claim, nearest| {

@@ -2,21 +2,12 @@
 //! shape that has it, and a third that shape's colour. So the picture does not depend on the order of threads.
 
 use umbel_lang::{prelude::*, signature::*};
-use umbel_runtime::{Device, Result, Shader};
+use umbel_runtime::{Buffer, Device, Result, Shader};
 
 use super::{
-    shapes::{Footprint, Shape},
+    shapes::{Footprint, Line, Shape, Sphere, Triangle},
     view::{Surface, SurfaceExpr, View, ViewExpr},
 };
-
-/// The indices of a shape's corners. Spheres have no list of them.
-#[callable]
-fn corners_of<S: Shape>(indices: &[u32], shape: UInt) -> [UInt; 3] {
-    [0u32, 1, 2].map(|corner: u32| match S::CORNERS == 1 {
-        true => shape,
-        false => indices[shape * S::CORNERS + corner.min(S::CORNERS - 1)],
-    })
-}
 
 #[callable]
 fn load<S: Shape>(view: ViewExpr, vertices: &[Vec3], corners: [UInt; 3], size: Float) -> (S, Footprint) {
@@ -32,12 +23,12 @@ fn cover<S: Shape>(
     sharers: UInt,
     claim: Bool,
     vertices: &[Vec3],
-    indices: &[u32],
+    indices: &[S::Indices],
     nearest: &mut [u32],
     owners: &mut [u32],
 ) {
     let (index, turn) = (dispatch_id().x / sharers, dispatch_id().x % sharers);
-    let (shape, footprint) = load::<S>(view, vertices, corners_of::<S>(indices, index), size);
+    let (shape, footprint) = load::<S>(view, vertices, S::corners(indices, index), size);
     for step in (turn..footprint.len()).step_by(sharers) {
         let pixel = footprint.pixel(step);
         let closeness = shape.hit(view, pixel).closeness;
@@ -59,7 +50,7 @@ fn paint<S: Shape>(
     size: Float,
     colour: Float3,
     vertices: &[Vec3],
-    indices: &[u32],
+    indices: &[S::Indices],
     colours: &[Vec3],
     normals: &[Vec3],
     owners: &mut [u32],
@@ -70,7 +61,7 @@ fn paint<S: Shape>(
     if owners[at] == 0 {
         return;
     }
-    let corners = corners_of::<S>(indices, owners[at] - 1);
+    let corners = S::corners(indices, owners[at] - 1);
     let hit = load::<S>(view, vertices, corners, size).0.hit(view, pixel);
     let blend = |values: &Slice<Vec3>| {
         Float3x3::from_cols(values[corners[0]], values[corners[1]], values[corners[2]]) * hit.weights
@@ -88,18 +79,28 @@ fn paint<S: Shape>(
 
 type In<T> = Read<Slice<T>>;
 type Out<T> = Write<Slice<T>>;
-type Cover = (Uniform<View>, Uniform<f32>, Uniform<u32>, Uniform<bool>, In<Vec3>, In<u32>, Out<u32>, Out<u32>);
-type Paint =
-    (Uniform<View>, Uniform<f32>, Uniform<Vec3>, In<Vec3>, In<u32>, In<Vec3>, In<Vec3>, Out<u32>, Out<Surface>);
+type Cover<I> = (Uniform<View>, Uniform<f32>, Uniform<u32>, Uniform<bool>, In<Vec3>, In<I>, Out<u32>, Out<u32>);
+type Paint<I> =
+    (Uniform<View>, Uniform<f32>, Uniform<Vec3>, In<Vec3>, In<I>, In<Vec3>, In<Vec3>, Out<u32>, Out<Surface>);
 
 /// The kernels for one kind of shape.
-pub(super) struct Raster {
-    pub cover: Shader<Cover>,
-    pub paint: Shader<Paint>,
+pub(super) struct Raster<S: Shape> {
+    pub cover: Shader<Cover<S::Indices>>,
+    pub paint: Shader<Paint<S::Indices>>,
+    pub no_indices: Buffer<S::Indices>,
 }
 
-impl Raster {
-    pub fn new<S: Shape>(device: &Device) -> Result<Self> {
-        Ok(Self { cover: device.compile(cover::<S>)?, paint: device.compile(paint::<S>)? })
+impl<S: Shape> Raster<S> {
+    pub fn new(device: &Device) -> Result<Self> {
+        let (cover, paint) = (device.compile(cover::<S>)?, device.compile(paint::<S>)?);
+        Ok(Self { cover, paint, no_indices: device.buffer(0)? })
     }
+}
+
+/// Each is compiled when its shape is first drawn.
+#[derive(Default)]
+pub(super) struct Rasters {
+    pub spheres: Option<Raster<Sphere>>,
+    pub lines: Option<Raster<Line>>,
+    pub triangles: Option<Raster<Triangle>>,
 }

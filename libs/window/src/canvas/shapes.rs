@@ -47,7 +47,12 @@ impl Footprint {
 }
 
 pub(super) trait Shape: DeviceValue {
+    /// What a buffer holds for each shape.
+    type Indices: Value;
     const CORNERS: u32;
+
+    /// The vertices of a shape. One with fewer than three repeats its last.
+    fn corners(indices: &Slice<Self::Indices>, shape: UInt) -> [UInt; 3];
 
     /// The corners are in the view's space, and finite if it is `valid`. `size` is the shape's own measure.
     fn new(view: ViewExpr, corners: [Float3; 3], size: Float, valid: Bool) -> (Self, Footprint);
@@ -63,7 +68,13 @@ pub(super) struct Sphere {
 
 #[callable]
 impl Shape for Sphere {
+    type Indices = u32;
     const CORNERS: u32 = 1;
+
+    /// There is one at every vertex.
+    fn corners(_: &Slice<u32>, shape: UInt) -> [UInt; 3] {
+        [shape; 3]
+    }
 
     fn new(view: ViewExpr, corners: [Float3; 3], size: Float, valid: Bool) -> (Self, Footprint) {
         let centre = corners[0];
@@ -93,7 +104,13 @@ pub(super) struct Line {
 
 #[callable]
 impl Shape for Line {
+    type Indices = UVec2;
     const CORNERS: u32 = 2;
+
+    fn corners(edges: &Slice<UVec2>, shape: UInt) -> [UInt; 3] {
+        let edge = edges[shape];
+        [edge.x, edge.y, edge.y]
+    }
 
     fn new(view: ViewExpr, corners: [Float3; 3], size: Float, valid: Bool) -> (Self, Footprint) {
         let (a, b) = (corners[0], corners[1]);
@@ -139,7 +156,13 @@ pub(super) struct Triangle {
 
 #[callable]
 impl Shape for Triangle {
+    type Indices = UVec3;
     const CORNERS: u32 = 3;
+
+    fn corners(triangles: &Slice<UVec3>, shape: UInt) -> [UInt; 3] {
+        let triangle = triangles[shape];
+        [triangle.x, triangle.y, triangle.z]
+    }
 
     fn new(view: ViewExpr, corners: [Float3; 3], _: Float, valid: Bool) -> (Self, Footprint) {
         let [a, b, c] = corners;

@@ -56,7 +56,8 @@ fn main() -> std::process::ExitCode {
         throw(&world, Vec3::new(1.7, 5.2, -9.0))?;
 
         let colours: Vec<_> = boxes.iter().flat_map(|&(_, colour)| [colour; 8]).collect();
-        let indices: Vec<_> = (0..boxes.len() as u32).flat_map(|i| TRIANGLES.map(|corner| 8 * i + corner)).collect();
+        let of_box = |i: u32| TRIANGLES.chunks(3).map(move |corners| 8 * i + UVec3::from_slice(corners));
+        let indices: Vec<_> = (0..boxes.len() as u32).flat_map(of_box).collect();
         let (colours, indices) = (device.buffer_from(&colours)?, device.buffer_from(&indices)?);
         let (vertices, place_corners) = (device.buffer(colours.len())?, device.compile(place_corners)?);
 

@@ -81,7 +81,7 @@ impl<'a> Part<'a> {
         let used = (corners < count).then(|| renumber(&mut triangles));
         let vertices = Vertices { data, count, chosen: used.as_deref() };
         let mut mesh = Mesh {
-            positions: vertices.read(&self.attribute("POSITION"), &["VEC3"], [0.0; 3])?,
+            vertices: vertices.read(&self.attribute("POSITION"), &["VEC3"], [0.0; 3])?,
             triangles,
             normals: vertices.read(&self.attribute("NORMAL"), &["VEC3"], [0.0; 3])?,
             tangents: vertices.read(&self.attribute("TANGENT"), &["VEC4", "VEC3"], [1.0; 4])?,
@@ -94,7 +94,7 @@ impl<'a> Part<'a> {
         }
         for (target, &weight) in self.primitive.get("targets").items()?.iter().zip(&self.weights) {
             if weight != 0.0 {
-                vertices.morph::<3, _>(&mut mesh.positions, &target.get("POSITION"), &["VEC3"], weight)?;
+                vertices.morph::<3, _>(&mut mesh.vertices, &target.get("POSITION"), &["VEC3"], weight)?;
                 vertices.morph::<3, _>(&mut mesh.normals, &target.get("NORMAL"), &["VEC3"], weight)?;
                 vertices.morph::<4, _>(&mut mesh.tangents, &target.get("TANGENT"), &["VEC3"], weight)?;
                 vertices.morph::<2, _>(&mut mesh.uvs, &target.get(&first), &["VEC2"], weight)?;
@@ -110,18 +110,18 @@ impl<'a> Part<'a> {
         Ok(mesh)
     }
 
-    fn triangles(&self, data: &Data<'a>, vertices: u64) -> Result<Vec<[u32; 3]>> {
+    fn triangles(&self, data: &Data<'a>, vertices: u64) -> Result<Vec<UVec3>> {
         let indices = self.primitive.get("indices");
         let at = if indices.exists() { data.indices(&indices)? } else { (0..vertices as u32).collect() };
         Ok(match self.mode()? {
-            STRIP => (2..at.len()).map(|k| [at[k - 2], at[k - 1 + k % 2], at[k - k % 2]]).collect(),
-            FAN => (2..at.len()).map(|k| [at[k - 1], at[k], at[0]]).collect(),
-            _ => at.as_chunks().0.to_vec(),
+            STRIP => (2..at.len()).map(|k| UVec3::new(at[k - 2], at[k - 1 + k % 2], at[k - k % 2])).collect(),
+            FAN => (2..at.len()).map(|k| UVec3::new(at[k - 1], at[k], at[0])).collect(),
+            _ => at.chunks_exact(3).map(UVec3::from_slice).collect(),
         })
     }
 
     fn pose(&self, mesh: &mut Mesh, vertices: &Vertices<'_, 'a>, joints: &[Mat4]) -> Result<()> {
-        let mut sums = vec![Mat4::ZERO; mesh.positions.len()];
+        let mut sums = vec![Mat4::ZERO; mesh.vertices.len()];
         let sets = (0..).map(|set| ["JOINTS", "WEIGHTS"].map(|name| self.attribute(&format!("{name}_{set}"))));
         for [indices, weights] in sets.take_while(|pair| pair.iter().all(Json::exists)) {
             let read = |attribute| vertices.read::<4, [f32; 4]>(attribute, &["VEC4"], [0.0; 4]);
@@ -135,7 +135,7 @@ impl<'a> Part<'a> {
         // The last entry of a sum is that of its weights, which quantising moves from 1.
         for (index, sum) in sums.into_iter().enumerate().filter(|(_, sum)| sum.w_axis.w > 0.0) {
             let pose = sum / sum.w_axis.w;
-            mesh.positions[index] = (pose * mesh.positions[index].extend(1.0)).truncate();
+            mesh.vertices[index] = (pose * mesh.vertices[index].extend(1.0)).truncate();
             if let Some(normal) = mesh.normals.get_mut(index) {
                 *normal = normal_matrix(&pose) * *normal;
             }
@@ -148,11 +148,11 @@ impl<'a> Part<'a> {
 }
 
 /// Gives the vertices that the triangles use, in order, and makes their corners places in that list.
-fn renumber(triangles: &mut [[u32; 3]]) -> Vec<u32> {
-    let mut used = triangles.as_flattened().to_vec();
+fn renumber(triangles: &mut [UVec3]) -> Vec<u32> {
+    let mut used: Vec<_> = triangles.iter().flat_map(UVec3::to_array).collect();
     used.sort_unstable();
     used.dedup();
-    for corner in triangles.as_flattened_mut() {
+    for corner in triangles.iter_mut().flat_map(|UVec3 { x, y, z }| [x, y, z]) {
         *corner = used.partition_point(|vertex| vertex < corner) as u32;
     }
     used

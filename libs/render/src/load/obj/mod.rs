@@ -38,7 +38,7 @@ struct Group {
     material: Option<String>,
     corners: Vec<Corner>,
     places: FxHashMap<Corner, u32>,
-    triangles: Vec<[u32; 3]>,
+    triangles: Vec<UVec3>,
 }
 
 #[derive(Default)]
@@ -167,7 +167,7 @@ impl Reader {
                 group.corners.len() as u32 - 1
             }));
         }
-        polygon::cut(&points, |triangle| group.triangles.push(triangle.map(|k| places[k])));
+        polygon::cut(&points, |triangle| group.triangles.push(triangle.map(|k| places[k]).into()));
         Ok(())
     }
 
