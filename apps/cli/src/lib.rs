@@ -1,4 +1,6 @@
 //! The `umbel` command. Each subcommand has a file of its own.
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 mod check;
 mod devices;

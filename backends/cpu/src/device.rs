@@ -133,7 +133,7 @@ pub(crate) fn compile(kernel: &Kernel, machine: Machine, isa: Isa, with_listings
         return Err(Error::Internal(format!("the kernel calls `{name}`, which Umbel does not provide")));
     }
     let code = postcard::to_stdvec(&Program { header, code }).map_err(|error| Error::Internal(error.to_string()))?;
-    Ok(Compiled { code, listings })
+    Ok(Compiled::new(code, listings))
 }
 
 impl Device for CpuDevice {

@@ -7,6 +7,8 @@
 //!    `report` tells the user what it had to do lane by lane.
 //! 3. `llvm` turns that into object files, and `link` into position-independent code that needs no LLVM.
 //! 4. `run` maps the code, and spreads dispatches over a pool of threads.
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 mod abi;
 mod compiler;

@@ -103,7 +103,7 @@ pub(crate) fn compile(compiler: &Compiler, kernel: &Kernel, with_listings: bool)
     let output = compiler.compile(&source.text, &source.options)?;
     let mut code = postcard::to_stdvec(&source.interface).map_err(|error| Error::Internal(error.to_string()))?;
     code.extend(output.image);
-    Ok(Compiled { code, listings: if with_listings { vec![("cu", source.text), ("ptx", output.ptx)] } else { vec![] } })
+    Ok(Compiled::new(code, if with_listings { vec![("cu", source.text), ("ptx", output.ptx)] } else { vec![] }))
 }
 
 /// How kernels are lowered for every CUDA device, and for export.

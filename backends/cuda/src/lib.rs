@@ -7,6 +7,8 @@
 //! - **Memory is freed in stream order.** A resource remembers the streams that used it, so a command holds nothing.
 //! - **A stream is several of the driver's** (`lanes.rs`), over which independent commands are spread.
 //! - **The primary context** is current only during a call, and the thread's own is put back afterwards.
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 mod architecture;
 mod device;

@@ -122,7 +122,7 @@ impl CudaStream {
         let damaged = || Error::Internal("a native or unchecked kernel wrote outside its buffers".into());
         let (source, kind) = source.zip(FaultKind::from_code(word(0))).ok_or_else(damaged)?;
         let (thread, values) = ([word(8), word(12), word(16)], [long(32), long(40)]);
-        Ok(Some(Fault { source, kind, site: Site(word(4)), thread, values }))
+        Ok(Some(Fault::new(source, kind, Site(word(4)), thread, values)))
     }
 }
 

@@ -104,7 +104,7 @@ impl<'a> Thread<'a> {
                 InstKind::Barrier => break,
                 InstKind::Check { ok, fault, values } if !self.get(*ok).is_true() => {
                     let (source, values) = (block.program.source.clone(), values.map(|value| self.get(value).bits()));
-                    return Err(Fault { source, kind: *fault, site: inst.site, thread: self.id, values });
+                    return Err(Fault::new(source, *fault, inst.site, self.id, values));
                 }
                 InstKind::Check { .. } => {}
                 InstKind::If { condition, then, otherwise } => {

@@ -77,7 +77,7 @@ impl Device for ExampleDevice {
 
     /// Code is any bytes that `load` can make sense of. Here it is the IR's text.
     fn compile(&self, kernel: &Kernel, _with_listings: bool) -> Result<Compiled> {
-        Ok(Compiled { code: kernel.to_string().into_bytes(), listings: Vec::new() })
+        Ok(Compiled::new(kernel.to_string().into_bytes(), Vec::new()))
     }
 
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>> {

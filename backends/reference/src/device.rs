@@ -88,7 +88,7 @@ impl Device for Interpreter {
             umbel_ir::verify_lowered(kernel, &self.target)
                 .map_err(|error| Error::Internal(format!("the lowered kernel is not valid: {error}")))?;
         }
-        Ok(Compiled { code: kernel.to_string().into_bytes(), listings: Vec::new() })
+        Ok(Compiled::new(kernel.to_string().into_bytes(), Vec::new()))
     }
 
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>> {

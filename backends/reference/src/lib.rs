@@ -9,6 +9,8 @@
 //! | `validate` | with `true` the sanitizer watches each dispatch for races, divergent barriers and NaNs |
 //! | `find_nans` | with `false` the sanitizer lets NaNs pass |
 //! | `lowered` | with `true` it asks for every lowering and runs the result, to test the passes on their own. Code that breaks a promise of the lowered form is then an error |
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 mod arithmetic;
 mod device;

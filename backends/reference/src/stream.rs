@@ -159,7 +159,7 @@ fn work(jobs: Receiver<Job>, Shared { cancellations, unfinished, timings }: &Sha
                     Ok(()) => {}
                     Err(Stop::Error(new)) => error = error.or(Some(new)),
                     Err(Stop::Fault { kind, site, thread, values }) => {
-                        fault = fault.or(Some(Fault { source: script.source.clone(), kind, site, thread, values }));
+                        fault = fault.or(Some(Fault::new(script.source.clone(), kind, site, thread, values)));
                     }
                 }
             }

@@ -122,14 +122,14 @@ impl backend::Device for Device {
         let gpu = self.gpu();
         let (mut variants, listings) = compile::compile(kernel, &gpu.abilities, with_listings)?;
         if !gpu.abilities.has(Features::PIPELINE_CACHE) {
-            return Ok(Compiled { code: variants.to_bytes()?, listings });
+            return Ok(Compiled::new(variants.to_bytes()?, listings));
         }
         // SAFETY: the program was just compiled for this device and these parameters.
         let pipeline = unsafe { Pipeline::new(gpu, &variants.usual, kernel.name(), &kernel.params) }?;
         variants.usual.pipeline_cache = pipeline.cache_data();
         let code = variants.to_bytes()?;
         *self.fresh.lock() = Some((code.clone(), pipeline));
-        Ok(Compiled { code, listings })
+        Ok(Compiled::new(code, listings))
     }
 
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn backend::Shader>> {

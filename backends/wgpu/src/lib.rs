@@ -2,6 +2,8 @@
 //!
 //! Start reading at [`Api`]. `abilities` decides what is lowered for an adapter, `compile` turns a lowered kernel into a
 //! shader, and `run` queues commands.
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 mod abilities;
 mod backend;

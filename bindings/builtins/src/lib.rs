@@ -2,6 +2,8 @@
 //! the language and the IR. Start reading at [`Table`].
 //!
 //! A builtin that is one operation on each component needs no row: a front end asks the tracer for that operation.
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 mod crossing;
 mod numbers;

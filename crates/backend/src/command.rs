@@ -2,6 +2,7 @@
 
 use std::{
     any::Any,
+    fmt,
     ops::Range,
     sync::Arc,
     time::{Duration, Instant},
@@ -21,8 +22,18 @@ pub enum Binding<'a> {
     Image(&'a Arc<dyn Image>),
 }
 
+impl fmt::Debug for Binding<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Buffer(buffer, bytes) => write!(f, "Buffer({:p}, {bytes:?})", **buffer),
+            Self::Image(image) => write!(f, "Image({:p})", **image),
+        }
+    }
+}
+
 /// One run of a shader.
 #[derive(Clone, Copy)]
+#[non_exhaustive]
 pub struct Dispatch<'a> {
     /// What to run.
     pub shader: &'a Arc<dyn Shader>,
@@ -35,8 +46,26 @@ pub struct Dispatch<'a> {
     pub bindings: &'a [Binding<'a>],
 }
 
+impl<'a> Dispatch<'a> {
+    /// A dispatch with these fields.
+    #[inline]
+    pub fn new(shader: &'a Arc<dyn Shader>, size: [u32; 3], arguments: &'a [u8], bindings: &'a [Binding<'a>]) -> Self {
+        Self { shader, size, arguments, bindings }
+    }
+}
+
+impl fmt::Debug for Dispatch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, Self { size, bindings, .. }) = (&self.shader.source().name, self);
+        f.debug_struct("Dispatch").field("shader", name).field("size", size).field("bindings", bindings).finish_non_exhaustive()
+    }
+}
+
 /// One step of a stream. It borrows, so that work which is done at once allocates nothing.
-#[derive(Clone)]
+///
+/// Every back end must run every command, so there will be no more cases: other work comes as a method of [`Stream`]
+/// that has a default.
+#[derive(Clone, Debug)]
 pub enum Command<'a> {
     /// Runs a shader.
     Dispatch(Dispatch<'a>),
@@ -56,6 +85,7 @@ pub enum Command<'a> {
 /// A command's place in its *batch*: a run of commands that may overlap where they do not depend on each other. A
 /// batch as a whole comes after all that the stream was given before it, and before all that it is given afterwards.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Order<'a> {
     /// How many commands of the batch came before it. 0 starts a new batch.
     pub index: u32,
@@ -66,6 +96,14 @@ pub struct Order<'a> {
     pub after: &'a [u32],
     /// Whether [`Stream::timings`] is to report it.
     pub timed: bool,
+}
+
+impl<'a> Order<'a> {
+    /// The place of a command that is not timed.
+    #[inline]
+    pub fn new(index: u32, layer: u32, after: &'a [u32]) -> Self {
+        Self { index, layer, after, timed: false }
+    }
 }
 
 /// When a command ran, by the device's clock.
@@ -87,6 +125,7 @@ pub type GraphCache = Option<Box<dyn Any + Send>>;
 
 /// A thread that was stopped.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Fault {
     /// The shader that it ran.
     pub source: Arc<ShaderSource>,
@@ -98,6 +137,13 @@ pub struct Fault {
     pub thread: [u32; 3],
     /// The check's values, extended with zeros.
     pub values: [u64; 2],
+}
+
+impl Fault {
+    /// A fault with these fields.
+    pub fn new(source: Arc<ShaderSource>, kind: FaultKind, site: Site, thread: [u32; 3], values: [u64; 2]) -> Self {
+        Self { source, kind, site, thread, values }
+    }
 }
 
 /// Runs commands as if one by one. The runtime orders streams that share bytes of a resource. The methods that have a

@@ -8,6 +8,7 @@ use crate::{Device, DeviceInfo, Result};
 
 /// One step on the way from lowered IR to machine code.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Stage {
     /// A file extension, such as `ptx`.
     pub name: String,

@@ -71,6 +71,7 @@ pub trait Shader: Any + Send + Sync {
 
 /// What is known of a shader without compiling it. It comes back with each fault, to name the user's line.
 #[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ShaderSource {
     /// The kernel's name.
     pub name: String,
@@ -82,6 +83,14 @@ pub struct ShaderSource {
     pub positions: Vec<Position>,
     /// For each axis of a dispatch as the back end sees it, the user's axis.
     pub axes: [u8; 3],
+}
+
+impl ShaderSource {
+    /// That of a kernel which was lowered with these axes.
+    pub fn new(kernel: &Kernel, axes: [u8; 3]) -> Self {
+        let (messages, positions) = (kernel.messages.clone(), kernel.positions.clone());
+        Self { name: kernel.name().into(), params: kernel.params.clone(), messages, positions, axes }
+    }
 }
 
 /// The size and format of an image.
@@ -97,6 +106,7 @@ pub struct ImageShape {
 
 /// The result of compiling a kernel.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Compiled {
     /// What [`Device::load`] takes, in this process or another.
     pub code: Vec<u8>,
@@ -105,6 +115,11 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    /// A result with these fields.
+    pub fn new(code: Vec<u8>, listings: Vec<(&'static str, String)>) -> Self {
+        Self { code, listings }
+    }
+
     /// Its listings.
     pub fn into_stages(self) -> Vec<Stage> {
         self.listings.into_iter().map(|(name, text)| Stage::new(name, text)).collect()

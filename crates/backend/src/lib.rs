@@ -18,5 +18,6 @@ pub use compiler::{Compiler, Stage};
 pub use device::{Backend, Buffer, Compiled, Config, Device, Image, ImageShape, Shader, ShaderSource};
 pub use error::{Error, Result};
 pub use info::{DeviceInfo, DeviceKind, Limits};
+pub use raw_window_handle;
 pub use swapchain::{Frame, Swapchain, Window};
 pub use umbel_ir as ir;

@@ -10,7 +10,8 @@ pub trait Window: HasDisplayHandle + HasWindowHandle + Send + Sync {}
 impl<W: HasDisplayHandle + HasWindowHandle + Send + Sync> Window for W {}
 
 /// Pixels that are ready for a window: four bytes each, which are blue, green and red in sRGB, and then 255.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Frame<'a> {
     /// A buffer with the rows, top first. Each starts [`pitch`](Self::pitch) pixels after the one before.
     pub pixels: Binding<'a>,
@@ -20,7 +21,12 @@ pub struct Frame<'a> {
     pub vsync: bool,
 }
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
+    /// A frame with these fields.
+    pub fn new(pixels: Binding<'a>, size: [u32; 2], vsync: bool) -> Self {
+        Self { pixels, size, vsync }
+    }
+
     /// The pixels from one row to the next. Graphics APIs copy rows that are a multiple of 256 bytes apart.
     pub fn pitch(width: u32) -> u32 {
         width.next_multiple_of(64)

@@ -4,6 +4,8 @@
 //! What comes out is ordinary IR: every device runs it, and it can be differentiated again. Both modes inline all calls
 //! but those with a [`Derivative`](umbel_ir::Derivative) of their own, find what needs a derivative (`activity`), and
 //! take each operation's from one table (`table`).
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 mod activity;
 mod copy;

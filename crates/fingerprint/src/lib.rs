@@ -1,5 +1,7 @@
 //! For the build scripts of the crates that shape compiled code. The kernel cache's key holds a hash of their source,
 //! so that no entry outlives a change to the compiler.
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},

@@ -1,6 +1,10 @@
 //! Umbel's intermediate representation. It depends on no other part of Umbel. Start reading at [`Kernel`] and
 //! [`InstKind`].
 //!
+//! What is documented here is part of the back-end contract. Its enums are exhaustive on purpose, so that a back end
+//! which lacks a new instruction fails to compile. The passes, the builder and the layouts of acceleration structures and
+//! bindless slots are hidden: they are Umbel's own, and may change in any release.
+//!
 //! # Meaning
 //!
 //! - **Every value is a scalar.** The tracer takes vectors, matrices and structs apart, so no pass or back end knows
@@ -23,6 +27,7 @@
 //! - Only native images are read and written as images; the others are plain memory.
 //! - An operation of [`OpClass::Library`] remains only if the target lists it, and so does an [`InstKind::Trace`].
 
+#[doc(hidden)]
 pub mod accel;
 mod arguments;
 mod builder;
@@ -35,7 +40,9 @@ mod kernel;
 mod layout;
 mod message;
 mod op;
+#[doc(hidden)]
 pub mod passes;
+#[doc(hidden)]
 pub mod proof;
 mod scalar;
 mod slot;
@@ -46,9 +53,12 @@ mod verify;
 mod walk;
 
 pub use arguments::{ArgumentLayout, Descriptor};
+#[doc(hidden)]
 pub use builder::Builder;
 pub use fault::FaultKind;
-pub use format::{Encoding, Format, srgb_to_linear};
+pub use format::Format;
+#[doc(hidden)]
+pub use format::{Encoding, srgb_to_linear};
 pub use hazard::{Hazard, Touch, Witness};
 pub use inst::{
     AtomicOp, Coords, Exit, Id, Index, Inst, InstKind, Label, Place, Region, Root, Value, Values, Var, Vars, WarpOp,
@@ -61,10 +71,16 @@ pub use layout::{Field, Layout};
 pub use message::{Channel, MAX_MESSAGE_VALUES, Message};
 pub use op::{Op, OpClass, Operands};
 pub use scalar::{Constant, Scalar};
+#[doc(hidden)]
 pub use slot::Slot;
 pub use target::{Gap, Target};
-pub use trace::{Trace, TraceMode};
-pub use verify::{MAX_INSTRUCTIONS, MAX_NESTING, VerifyError, verify, verify_lowered, verify_partly_lowered};
+#[doc(hidden)]
+pub use trace::Trace;
+pub use trace::TraceMode;
+#[doc(hidden)]
+pub use verify::{MAX_INSTRUCTIONS, MAX_NESTING, verify_partly_lowered};
+pub use verify::{VerifyError, verify, verify_lowered};
 
 /// A hash of this crate's source, for the kernel cache.
+#[doc(hidden)]
 pub const SOURCE_HASH: &str = env!("UMBEL_SOURCE_HASH");

@@ -28,12 +28,12 @@ pub mod prelude;
 mod rays;
 mod record;
 mod registry;
+mod sealed;
 pub mod signature;
 mod standalone;
 #[doc(hidden)]
 pub mod syntax;
 mod threads;
-#[doc(hidden)]
 mod tracer;
 #[doc(hidden)]
 pub mod untyped;
@@ -43,12 +43,16 @@ pub use derivatives::*;
 pub use glam;
 pub use half;
 pub use memory::{
-    Address, Array, Array1, Array2, Array3, Array4, Bindless, Bytes, Captured, Coordinates, Filter, Image, Image2d,
-    Image3d, IntoIndex, Member, Permission, Resource, Resources, Sampler, SamplerExpr, Slice, Soa, Texel, local,
+    Address, Array, Array1, Array2, Array3, Array4, Bindless, Bytes, Coordinates, Filter, Image, Image2d,
+    Image3d, IntoIndex, Resources, Sampler, SamplerExpr, Slice, Soa, Texel, local,
     shared, table,
 };
+#[doc(hidden)]
+pub use memory::{Captured, Member, Permission, Resource};
 pub use rays::{Aabb, AabbExpr, Accel, Hit, HitExpr, Instance, InstanceExpr, Ray, RayExpr, RayQuery};
-pub use record::{Recording, Routine, TraceError, Traced};
+pub use record::Traced;
+#[doc(hidden)]
+pub use record::{Recording, Routine, TraceError};
 pub use registry::Registry;
 pub use standalone::{LoadedCallable, Parameters};
 pub use syntax::{loops::unroll, query::Query};

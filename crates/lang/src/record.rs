@@ -1,6 +1,6 @@
 //! Running a trace, and what comes of it.
 
-use std::{any::Any, marker::PhantomData, panic::Location, sync::Arc};
+use std::{any::Any, fmt, marker::PhantomData, panic::Location, sync::Arc};
 
 use umbel_ir::{Function, Kernel, Options, Position, Site, Table};
 
@@ -17,6 +17,7 @@ pub(crate) const DEFAULT_BLOCK_SIZE: [u32; 3] = [64, 1, 1];
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("in kernel `{kernel}`, {message}\n  at {position}")]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct TraceError {
     /// The kernel's name.
     pub kernel: String,
@@ -29,6 +30,7 @@ pub struct TraceError {
 /// A traced kernel without its types.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Recording {
     /// The code.
     pub kernel: Kernel,
@@ -42,6 +44,12 @@ pub struct Recording {
 #[must_use = "calling a kernel only traces it; compile it for a device, then dispatch it"]
 pub struct Traced<S>(Result<Recording, TraceError>, PhantomData<fn() -> S>);
 
+impl<S> fmt::Debug for Traced<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Traced").field(&self.0.as_ref().map(|recording| recording.kernel.name())).finish()
+    }
+}
+
 impl<S> Traced<S> {
     #[track_caller]
     pub(crate) fn record(name: &str, options: Options, body: impl FnOnce()) -> Self {
@@ -54,7 +62,8 @@ impl<S> Traced<S> {
     }
 
     /// The IR, and the resources that go with it.
-    pub fn into_recording(self) -> Result<Recording, TraceError> {
+    #[doc(hidden)]
+pub fn into_recording(self) -> Result<Recording, TraceError> {
         self.0
     }
 }
@@ -78,6 +87,7 @@ pub fn record(kernel: Kernel, body: impl FnOnce() -> (Vec<Handle>, Vec<Handle>))
 /// A function that belongs to no kernel, for a compiler pass to splice into one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Routine {
     /// The code. It calls nothing, and every site is the default.
     pub function: Function,

@@ -1,5 +1,7 @@
 //! Turns a traced kernel into what a back end compiles. It depends on the IR and the language, and on no back end.
 //! Start reading at [`lower`], which is the list of passes.
+//!
+//! This crate is internal to Umbel: its Rust API may change in any release.
 
 mod maths;
 mod traversal;

@@ -246,7 +246,7 @@ unsafe fn with_command<T>(command: &abi::Command<'_>, work: impl FnOnce(Command<
         (abi::Command::DISPATCH, bindings) => {
             // SAFETY: see the module.
             let shader = unsafe { expect!(Shader, command.shader) };
-            Command::Dispatch(Dispatch { shader, size: command.size, arguments: bytes, bindings })
+            Command::Dispatch(Dispatch::new(shader, command.size, bytes, bindings))
         }
         (abi::Command::WRITE, [to]) => Command::Write(to.clone(), bytes),
         (abi::Command::COPY, [to, from]) => Command::Copy { from: from.clone(), to: to.clone() },
@@ -270,7 +270,7 @@ unsafe extern "C" fn schedule(
     stays_open: &mut bool,
     reply: Sink<'_>,
 ) -> Status {
-    let order = Order { index: order.index, layer: order.layer, after: order.after.get(), ..Order::default() };
+    let order = Order::new(order.index, order.layer, order.after.get());
     // SAFETY: see the module.
     run(reply, || unsafe {
         let stream = expect!(Stream, stream);

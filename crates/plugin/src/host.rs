@@ -272,7 +272,7 @@ impl Device for RemoteDevice {
                 reply,
             )
         })?;
-        Ok(Compiled { code, listings: listings.into_iter().map(|(name, text)| (intern(name), text)).collect() })
+        Ok(Compiled::new(code, listings.into_iter().map(|(name, text)| (intern(name), text)).collect()))
     }
 
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn Shader>> {

@@ -11,7 +11,9 @@ mod host;
 mod messages;
 mod search;
 
+#[doc(hidden)]
 pub use host::Plugin;
+#[doc(hidden)]
 pub use search::{find, installed, search_path};
 pub use umbel_backend as backend;
 pub use umbel_ir as ir;

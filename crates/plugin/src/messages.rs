@@ -185,7 +185,7 @@ pub struct Source {
 
 impl Source {
     pub fn of(source: &ShaderSource) -> Self {
-        let ShaderSource { name, params, messages, positions, axes } = source;
+        let ShaderSource { name, params, messages, positions, axes, .. } = source;
         let empty = Kernel::new(name, positions[0].clone());
         let kernel =
             Kernel { params: params.clone(), messages: messages.clone(), positions: positions.clone(), ..empty };
@@ -193,9 +193,8 @@ impl Source {
     }
 
     pub fn get(&self) -> Result<Arc<ShaderSource>> {
-        let Kernel { main, params, messages, positions, .. } =
-            text::from_stored(self.declarations.as_bytes(), 0).map_err(misread)?;
-        Ok(Arc::new(ShaderSource { name: main.name, params, messages, positions, axes: self.axes }))
+        let kernel = text::from_stored(self.declarations.as_bytes(), 0).map_err(misread)?;
+        Ok(Arc::new(ShaderSource::new(&kernel, self.axes)))
     }
 }
 
@@ -210,14 +209,14 @@ pub struct Fault {
 
 impl Fault {
     pub fn of(fault: backend::Fault) -> Self {
-        let backend::Fault { source, kind, site, thread, values } = fault;
+        let backend::Fault { source, kind, site, thread, values, .. } = fault;
         Self { source: Source::of(&source), code: kind.code(), site: site.0, thread, values }
     }
 
     pub fn get(self) -> Result<backend::Fault> {
         let Self { source, code, site, thread, values } = self;
         let kind = FaultKind::from_code(code).ok_or_else(|| misread(format!("a kernel faulted with code {code}")))?;
-        Ok(backend::Fault { source: source.get()?, kind, site: Site(site), thread, values })
+        Ok(backend::Fault::new(source.get()?, kind, Site(site), thread, values))
     }
 }
 

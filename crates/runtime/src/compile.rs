@@ -104,8 +104,8 @@ pub(crate) unsafe fn load(
     kernel: &Kernel,
     entry: &Entry,
 ) -> backend::Result<Arc<dyn backend::Shader>> {
-    let (name, params, positions) = (kernel.name().into(), kernel.bound_params(), kernel.positions.clone());
-    let source = ShaderSource { name, params, messages: kernel.messages.clone(), positions, axes: entry.axes };
+    let mut source = ShaderSource::new(kernel, entry.axes);
+    source.params = kernel.bound_params();
     // SAFETY: the caller's promise.
     unsafe { device.0.backend.load(&entry.code, Arc::new(source)) }
 }

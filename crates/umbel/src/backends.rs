@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use umbel_runtime::raw::{
-    BuiltIn,
-    backend::{Backend, Config, Device, DeviceInfo, Error, Result},
-    plugin,
-};
+use umbel_backend::{Backend, Config, Device, DeviceInfo, Error, Result};
+use umbel_runtime::raw::{BuiltIn, plugin};
 
 inventory::submit!(BuiltIn(built_in));
 

@@ -18,11 +18,11 @@ use std::{any::Any, fmt, time::Duration};
 use umbel_cuda::{CudaDevice, CudaStream, NativeArgument, NativeLaunch};
 use umbel_lang::{Traced, Value};
 use umbel_runtime::raw::{
-    self, backend, extension,
+    self, extension,
     ir::{Kernel, ParamKind},
 };
 
-use crate::{Buffer, Device, Error, Format, Result, SavedKernel, Stream};
+use crate::{Buffer, Device, Error, Format, Result, SavedKernel, Stream, backend};
 
 fn not_cuda(what: &str) -> Error {
     Error::Invalid(format!("`umbel::cuda` was given {what} that is not CUDA's; open one with `Device::new(\"cuda\")`"))

@@ -82,7 +82,7 @@ pub fn export_texture<X: Texel, const N: usize>(image: &Image<X, N>) -> Result<w
     Ok(backend::export_texture(binding(Argument::Image(image.as_raw()))?)?)
 }
 
-fn binding(resource: Argument<'_>) -> Result<umbel_runtime::raw::backend::Binding<'_>> {
+fn binding(resource: Argument<'_>) -> Result<umbel_backend::Binding<'_>> {
     extension::binding(resource).ok_or_else(|| Error::Invalid("a value has no memory to share".into()))
 }
 

@@ -36,6 +36,8 @@
 //! | `wayland` | native Wayland for that window |
 //!
 //! All but `wayland` are on by default. The interpreter, `reference`, is always there.
+//!
+//! What these pages document keeps to semantic versioning, and what they hide may change in any release.
 
 mod backends;
 #[cfg(feature = "cuda")]
@@ -47,6 +49,7 @@ mod manual;
 
 #[cfg(feature = "algorithms")]
 pub use umbel_algorithms as algorithms;
+pub use umbel_backend as backend;
 #[cfg(feature = "geometry")]
 pub use umbel_geometry as geometry;
 pub use umbel_lang as lang;
@@ -56,16 +59,14 @@ pub use umbel_physics as physics;
 pub use umbel_render as render;
 #[cfg(feature = "image-files")]
 pub use umbel_runtime::ImageFile;
-pub use umbel_runtime::{AccelerationStructure, BindlessArray, ByteBuffer, IntoSlot, SoaBuffer};
 #[doc(hidden)]
-pub use umbel_runtime::{Arguments, Bind};
+pub use umbel_runtime::{Arguments, Bind, raw};
 pub use umbel_runtime::{
-    Array, BackendStatus, Buffer, Completion, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable,
+    AccelerationStructure, BindlessArray, ByteBuffer, IntoSlot, SoaBuffer, Kernels, NativeResource, SavedCallable, SavedKernel, Signature, Variant, WrappedVec, Array, BackendStatus, Buffer, Completion, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable,
     DispatchSize, Elements, Error, Event, Fault, Format, GradientCheck, Gradients, Graph, Image, KernelTime, Limits,
     Optimiser, Parameter, Position, Printed, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape,
-    Variable, check_gradient, raw,
+    Variable, check_gradient,
 };
-pub use umbel_runtime::{Kernels, NativeResource, SavedCallable, SavedKernel, Signature, Variant, WrappedVec};
 #[cfg(feature = "sparse")]
 pub use umbel_sparse as sparse;
 #[cfg(feature = "swapchain")]

@@ -1,6 +1,6 @@
 //! Keeps some elements. One dispatch counts those of each tile, and the next moves them.
 
-use std::marker::PhantomData;
+use std::{fmt, marker::PhantomData};
 
 use umbel_lang::{Recording, prelude::*};
 use umbel_runtime::{Buffer, Device, Result, Stream, raw};
@@ -120,6 +120,12 @@ pub struct Compact<T> {
     untyped: Untyped,
     stream: Stream,
     element: PhantomData<fn(T)>,
+}
+
+impl<T> fmt::Debug for Compact<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compact").finish_non_exhaustive()
+    }
 }
 
 impl<T: Value> Compact<T> {

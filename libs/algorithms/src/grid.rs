@@ -4,6 +4,8 @@
 //! space has no bounds, and a row of cells along x is one run of points. `a` and `b` keep the rows of one query apart,
 //! so no point is met twice; points of other cells that share a bucket fail the test of distance.
 
+use std::fmt;
+
 use umbel_lang::{IntoDevice, Query, prelude::*, signature::*};
 use umbel_runtime::{Buffer, Device, Error, Result, Shader, Stream};
 
@@ -188,6 +190,12 @@ pub struct HashGrid<T: Precision> {
     order: Buffer<u32>,
     sorted: Buffer<T::Vec3>,
     first_bad: Buffer<u32>,
+}
+
+impl<T: Precision> fmt::Debug for HashGrid<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HashGrid").finish_non_exhaustive()
+    }
 }
 
 impl<T: Precision> HashGrid<T> {

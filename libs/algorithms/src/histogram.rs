@@ -1,6 +1,6 @@
 //! Counts elements by bin.
 
-use std::marker::PhantomData;
+use std::{fmt, marker::PhantomData};
 
 use umbel_lang::{Recording, prelude::*};
 use umbel_runtime::{Buffer, Device, DeviceKind, Result, Stream, raw};
@@ -79,6 +79,12 @@ pub struct Histogram<T> {
     untyped: Untyped,
     stream: Stream,
     element: PhantomData<fn(T)>,
+}
+
+impl<T> fmt::Debug for Histogram<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Histogram").finish_non_exhaustive()
+    }
 }
 
 #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! How a reduction or a scan combines elements, in one thread and across a warp.
 
-use std::{marker::PhantomData, ops::Add, rc::Rc};
+use std::{fmt, marker::PhantomData, ops::Add, rc::Rc};
 
 use umbel_lang::{bytes, prelude::*};
 
@@ -8,6 +8,12 @@ use crate::item::{Item, ItemType, Variable, type_of};
 
 /// An associative way to combine two elements, with an identity.
 pub struct Operator<T>(pub(crate) Monoid, PhantomData<fn(T)>);
+
+impl<T> fmt::Debug for Operator<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Operator").finish_non_exhaustive()
+    }
+}
 
 impl<T: Value> Operator<T> {
     /// `combine` gets the earlier elements on its left. It is traced, so it may be a `#[callable]`.

@@ -1,5 +1,7 @@
 //! Combines all the elements: first those of each tile, and then the tiles' totals.
 
+use std::fmt;
+
 use umbel_lang::{Recording, prelude::*};
 use umbel_runtime::{Buffer, Device, Result, Stream, raw};
 
@@ -63,6 +65,12 @@ pub struct Reduce<T: Value> {
     untyped: Untyped,
     stream: Stream,
     result: Buffer<T>,
+}
+
+impl<T: Value> fmt::Debug for Reduce<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reduce").finish_non_exhaustive()
+    }
 }
 
 impl<T: Value> Reduce<T> {

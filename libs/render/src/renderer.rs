@@ -1,6 +1,6 @@
 //! Compiles a scene's kernels, and runs them for ranges of samples.
 
-use std::{
+use std::{fmt, 
     ops::Range,
     time::{Duration, Instant},
 };
@@ -149,6 +149,12 @@ pub struct Renderer {
     /// The samples of every pixel that a dispatch has time for.
     batch: u32,
     compile_time: Duration,
+}
+
+impl fmt::Debug for Renderer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Renderer").field("settings", &self.settings).finish_non_exhaustive()
+    }
 }
 
 impl Renderer {

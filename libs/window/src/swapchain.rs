@@ -1,6 +1,6 @@
 //! Presents an image. One kernel fits it to the window and packs it. Then the device shows that, or the host does.
 
-use std::{
+use std::{fmt, 
     num::NonZeroU32,
     sync::Arc,
     thread,
@@ -77,6 +77,12 @@ pub struct Swapchain {
     pixels: Buffer<u32>,
 }
 
+impl fmt::Debug for Swapchain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Swapchain").field("size", &self.size).field("vsync", &self.vsync).finish_non_exhaustive()
+    }
+}
+
 fn unavailable(error: softbuffer::SoftBufferError) -> Error {
     Error::Unavailable(format!("cannot draw in the window: {error}"))
 }
@@ -146,7 +152,7 @@ impl Swapchain {
             Route::Device(swapchain) => {
                 let pixels = Argument::Buffer(self.pixels.as_raw());
                 let binding = extension::binding(pixels).expect("a buffer has memory");
-                let frame = Frame { pixels: binding, size: self.size, vsync: self.vsync };
+                let frame = Frame::new(binding, self.size, self.vsync);
                 // SAFETY: the buffer is the swapchain's device's, whole, and was made for this size. The runtime checks
                 // that the stream is that device's, and waits for any other that uses the buffer.
                 let present = |stream: &dyn backend::Stream| unsafe { swapchain.present(stream, frame) };

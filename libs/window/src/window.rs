@@ -1,6 +1,6 @@
 //! A window on winit that the program's own loop drives.
 
-use std::{cell::RefCell, collections::HashMap, panic, sync::Arc, time::Duration};
+use std::{fmt, cell::RefCell, collections::HashMap, panic, sync::Arc, time::Duration};
 
 use umbel_lang::Texel;
 use umbel_runtime::{Device, Error, Image, Result};
@@ -140,6 +140,12 @@ pub struct Window {
     swapchain: Swapchain,
     window: Arc<winit::window::Window>,
     registration: Registration,
+}
+
+impl fmt::Debug for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Window").field("swapchain", &self.swapchain).finish_non_exhaustive()
+    }
 }
 
 impl Window {

@@ -150,6 +150,6 @@ impl Call<'_> {
             origin[axis] + offset
         });
         let source = self.shader.source().clone();
-        Some(Fault { source, kind: FaultKind::from_code(code)?, site: Site(site), thread, values })
+        Some(Fault::new(source, FaultKind::from_code(code)?, Site(site), thread, values))
     }
 }

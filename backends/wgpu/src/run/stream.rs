@@ -317,13 +317,8 @@ fn first_fault(records: &[FaultRecord], suspects: &Suspects) -> Option<Fault> {
 fn fault(record: &FaultRecord, suspects: &Suspects) -> Option<Fault> {
     let (_, sites) = suspects.get(&record.shader)?;
     let &(kind, site) = sites.checks.get(record.check as usize - 1)?;
-    Some(Fault {
-        source: sites.source.clone(),
-        kind: FaultKind::from_code(kind)?,
-        site: Site(site),
-        thread: record.thread,
-        values: record.values.map(|[low, high]| u64::from(high) << 32 | u64::from(low)),
-    })
+    let values = record.values.map(|[low, high]| u64::from(high) << 32 | u64::from(low));
+    Some(Fault::new(sites.source.clone(), FaultKind::from_code(kind)?, Site(site), record.thread, values))
 }
 
 impl umbel_backend::Stream for Stream {

@@ -260,13 +260,7 @@ impl Recorder<'_> {
         let (program, _) = compile::program(kernel.clone(), &gpu.abilities, false)?;
         // SAFETY: the program was just compiled for this device and these parameters.
         let pipeline = unsafe { Pipeline::new(gpu, &program, kernel.name(), &kernel.params) }?;
-        let source = ShaderSource {
-            messages: Vec::new(),
-            name: kernel.main.name,
-            params: kernel.params,
-            positions: kernel.positions,
-            axes: [0, 1, 2],
-        };
+        let source = ShaderSource::new(&kernel, [0, 1, 2]);
         let scratch = Scratch {
             words: Buffer::new(gpu, groups, PIECE + 16)?,
             rows: Buffer::new(gpu, groups, PIECE)?,

@@ -20,6 +20,7 @@ use crate::{
 ///
 /// Using it adds a parameter after the kernel's declared ones, and puts the `Arc` in the
 /// [`Recording`](crate::Recording). Uses of one `Arc` share a parameter.
+#[doc(hidden)]
 pub struct Captured<R> {
     resource: Arc<dyn Any + Send + Sync>,
     lender: Lender,

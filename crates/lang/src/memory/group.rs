@@ -8,7 +8,7 @@ use crate::{
     tracer::with,
 };
 
-/// What a kernel takes by reference: one [`Resource`], a [`Soa`], or a struct that derives this.
+/// What a kernel takes by reference: one resource, such as a [`Slice`] or a [`Soa`], or a struct that derives this.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take `{Self}` by reference",
     note = "it takes `&[T]`, `&Array2<T>`, `&Image2d<Float4>`, a struct with `#[derive(Resources)]` and the like by reference, and values such as `Float` as they are"
@@ -25,6 +25,7 @@ pub trait Resources: Sized {
     message = "`{Self}` cannot be in a group of resources",
     note = "give each field its type inside a kernel: `Slice<f32>`, `Image2d<Float4>`, `Float`, `Expr<Particle>`"
 )]
+#[doc(hidden)]
 pub trait Member: Sized {
     /// The parameter whose argument a dispatch passes for it.
     type Signature;

@@ -21,9 +21,10 @@ use crate::{
     message = "a pixel cannot be read as `{Self}`",
     note = "use `Float`, `UInt` or `Int`, or a vector of them, as in `Image2d<Float4>`"
 )]
-pub trait Texel: DeviceValue {
+pub trait Texel: DeviceValue + crate::sealed::BuiltIn {
     /// The type of a channel.
-    const SCALAR: ir::Scalar;
+    #[doc(hidden)]
+const SCALAR: ir::Scalar;
     /// The number of channels.
     const CHANNELS: u32;
 }

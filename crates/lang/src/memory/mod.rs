@@ -33,6 +33,7 @@ use crate::tracer::Memory;
 pub use crate::tracer::Permission;
 
 /// What is one parameter in the IR: a [`Slice`], an [`Array`], an [`Image`], [`Bytes`] or a [`Bindless`] array.
+#[doc(hidden)]
 pub trait Resource: Sized {
     #[doc(hidden)]
     const ROLE: Role = Role::Plain;

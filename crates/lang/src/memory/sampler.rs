@@ -7,11 +7,11 @@ use crate::{Lift, Scalar, Value};
 #[non_exhaustive]
 pub enum Filter {
     /// The nearest pixel of the nearest mip level.
-    Nearest,
+    Nearest = 0,
     /// The two nearest pixels on each axis, of the nearest mip level.
-    Linear,
+    Linear = 1,
     /// As `Linear`, between the two nearest mip levels too.
-    Trilinear,
+    Trilinear = 2,
 }
 
 /// What lies outside the positions from 0 to 1.
@@ -19,13 +19,13 @@ pub enum Filter {
 #[non_exhaustive]
 pub enum Address {
     /// The pixel at the edge.
-    Clamp,
+    Clamp = 0,
     /// The image again.
-    Repeat,
+    Repeat = 1,
     /// The image again, reflected at each edge.
-    Mirror,
+    Mirror = 2,
     /// Zero in every channel.
-    Zero,
+    Zero = 3,
 }
 
 /// A [`Filter`], and an [`Address`] mode for each axis.
@@ -35,7 +35,8 @@ pub enum Address {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Value)]
 #[repr(C)]
 pub struct Sampler {
-    /// Two bits for the filter, and two for each axis.
+    /// Two bits for the filter, and two for each axis. Saved kernels and stored scenes hold them, so they keep
+    /// their meaning, and further cases must take higher bits.
     bits: u32,
 }
 

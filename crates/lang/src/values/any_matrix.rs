@@ -180,7 +180,7 @@ impl<T: Real, const N: usize> Matrix<T, N, N> {
 
 /// One or more columns of `N` entries: an array, a vector or a matrix.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a column or a matrix with {N} rows of `{T}`")]
-pub trait Columns<T, const N: usize>: DeviceValue {}
+pub trait Columns<T, const N: usize>: DeviceValue + crate::sealed::BuiltIn {}
 
 impl<T: Number, const N: usize> Columns<T, N> for [Scalar<T>; N] {}
 impl<T: Number, const R: usize, const C: usize> Columns<T, R> for Matrix<T, R, C> {}

@@ -12,8 +12,8 @@ use super::{Lift, Scalar};
 ///
 /// # Safety
 ///
-/// The layout has the type's size, and lists its scalars where they lie in memory. `PLAIN` is true only if the type has
-/// no padding and any bytes are a value of it.
+/// Only the derive may implement it for another type. It makes sure that the layout has the type's size and lists its
+/// scalars where they lie in memory, and that a type is `PLAIN` only if it has no padding and any bytes are a value of it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored on a device",
     label = "not a `Value`",
@@ -21,10 +21,12 @@ use super::{Lift, Scalar};
 )]
 pub unsafe trait Value: Lift<Host = Self> + Copy + Send + Sync + 'static {
     /// Whether its memory can be copied to and from a device as it is.
-    const PLAIN: bool;
+    #[doc(hidden)]
+const PLAIN: bool;
 
     /// How it lies in memory.
-    fn layout() -> Layout;
+    #[doc(hidden)]
+fn layout() -> Layout;
 
     /// Writes it to the start of `bytes`, leaving padding alone. Panics if they are too few.
     fn write(&self, bytes: &mut [u8]);
@@ -45,7 +47,8 @@ pub trait Sealed: Sized {
 )]
 pub trait Primitive: Value + Lift<Expr = Scalar<Self>> + Sealed {
     /// The type in the IR.
-    const SCALAR: ir::Scalar;
+    #[doc(hidden)]
+const SCALAR: ir::Scalar;
     /// The unsigned integer of the same size.
     type Unsigned: Integer;
     /// The host's vector of two.

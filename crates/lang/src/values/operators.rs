@@ -12,7 +12,7 @@ use crate::tracer::{Handle, with};
 
 /// A scalar or a vector.
 #[diagnostic::on_unimplemented(message = "this needs a device scalar or vector, not `{Self}`")]
-pub trait Componentwise: DeviceValue {
+pub trait Componentwise: DeviceValue + crate::sealed::BuiltIn {
     /// The host type of a component.
     type Element: Primitive;
 }

@@ -154,11 +154,13 @@ impl AccelerationStructure {
     }
 
     /// Takes a structure from the untyped layer.
+    #[doc(hidden)]
     pub fn from_raw(raw: Accel) -> Self {
         Self { captured: Captured::new(Arc::new(raw.clone())), raw }
     }
 
     /// The same structure in the untyped layer.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> &Accel {
         &self.raw
     }

@@ -170,12 +170,12 @@ impl Program {
             return stream.journals().lend(device, code.shader.source(), |journal, records| {
                 block[self.block_size - size_of_val(&records)..].copy_from_slice(bytemuck::bytes_of(&records));
                 let bindings = [&bindings[..], &[journal]].concat();
-                let dispatch = Dispatch { shader: &code.shader, size, arguments: block, bindings: &bindings };
+                let dispatch = Dispatch::new(&code.shader, size, block, &bindings);
                 // SAFETY: as below. Only this stream has the journal, and threads take their parts of it atomically.
                 unsafe { stream.submit(&accesses, &[Command::Dispatch(dispatch)]) }
             });
         }
-        let dispatch = Dispatch { shader: &code.shader, size, arguments: block, bindings: &bindings };
+        let dispatch = Dispatch::new(&code.shader, size, block, &bindings);
         // SAFETY: the stream and each resource are of the shader's device, each record was made from its binding and
         // agrees with its parameter, and the variant was compiled for these strides, formats and overlaps.
         unsafe { stream.submit(&accesses, &[Command::Dispatch(dispatch)]) }

@@ -65,6 +65,7 @@ impl SavedKernel {
     }
 
     /// Verifies a kernel that is already traced.
+    #[doc(hidden)]
     pub fn from_raw(kernel: Kernel) -> Result<Self> {
         compile::on_large_stack(|| compile::verify(&kernel).map(|()| Self { kernel, code: Vec::new() }))
     }
@@ -142,6 +143,7 @@ impl SavedKernel {
     }
 
     /// The kernel as it was traced.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> &Kernel {
         &self.kernel
     }

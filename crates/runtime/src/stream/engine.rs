@@ -53,9 +53,10 @@ impl Engine {
         // The first of a batch follows nothing, so it is noted only if the batch goes on. A small dispatch that `cpu`
         // runs at once thus costs no search.
         let is_first = self.scheduler.is_empty();
-        let order = if is_first { Order::default() } else { self.scheduler.add(accesses) };
+        let mut order = if is_first { Order::default() } else { self.scheduler.add(accesses) };
+        order.timed = timed;
         // SAFETY: the caller's promise, and the scheduler has seen the whole batch.
-        let is_open = unsafe { stream.0.backend.schedule(command, Order { timed, ..order }) };
+        let is_open = unsafe { stream.0.backend.schedule(command, order) };
         if !(matches!(is_open, Ok(true)) && stream.0.family.rules.reorder) {
             self.scheduler.clear();
         } else if is_first {

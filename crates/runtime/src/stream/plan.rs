@@ -33,7 +33,7 @@ struct Node {
 
 impl Node {
     fn order(&self) -> Order<'_> {
-        Order { index: self.index, layer: self.layer, after: &self.after, timed: false }
+        Order::new(self.index, self.layer, &self.after)
     }
 }
 

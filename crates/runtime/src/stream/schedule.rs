@@ -86,7 +86,7 @@ impl Scheduler {
         let layer = self.after.iter().map(|&earlier| self.layers[earlier as usize] + 1).max().unwrap_or(0);
         self.layers.push(layer);
         accesses.iter().filter(|access| !access.span.bytes.is_empty()).for_each(|access| self.note(index, access));
-        Order { index, layer, after: &self.after, timed: false }
+        Order::new(index, layer, &self.after)
     }
 
     /// Lists what the accesses conflict with, unless that takes too long.

@@ -74,7 +74,7 @@ impl Work {
     #[cold]
     pub unsafe fn new(accesses: &[Access<'_>], command: &Command<'_>) -> Result<Self> {
         let (action, resources) = match command {
-            &Command::Dispatch(Dispatch { shader, size, arguments, bindings }) => (
+            &Command::Dispatch(Dispatch { shader, size, arguments, bindings, .. }) => (
                 Action::Dispatch { shader: shader.clone(), size, arguments: arguments.into() },
                 bindings.iter().map(Resource::of).collect(),
             ),
@@ -106,7 +106,7 @@ impl Work {
     pub fn command<'a>(&'a self, bindings: &'a [Binding<'a>]) -> Command<'a> {
         match &self.action {
             Action::Dispatch { shader, size, arguments } => {
-                Command::Dispatch(Dispatch { shader, size: *size, arguments, bindings })
+                Command::Dispatch(Dispatch::new(shader, *size, arguments, bindings))
             }
             Action::Write(bytes) => Command::Write(bindings[0].clone(), bytes),
             Action::Copy => Command::Copy { from: bindings[0].clone(), to: bindings[1].clone() },

@@ -76,6 +76,7 @@ impl<T: Value, const N: usize> Array<T, N> {
     }
 
     /// Gives a type to an untyped array that has `N` axes and elements of `T`'s layout.
+    #[doc(hidden)]
     pub fn from_raw(raw: raw::Array) -> Result<Self> {
         let element = raw::Element::from(T::layout());
         require!(*raw.element() == element && raw.shape().len() == N, "{raw:?} is no {N}D array of `{element}`");
@@ -83,6 +84,7 @@ impl<T: Value, const N: usize> Array<T, N> {
     }
 
     /// The same array without its type.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> &raw::Array {
         &self.raw
     }

@@ -4,10 +4,10 @@ use std::{fmt, sync::Arc};
 
 use umbel_lang::{Bindless, Captured, Texel, Value};
 
-use super::{Buffer, ByteBuffer, Image};
+use super::{Buffer, ByteBuffer, Image, sealed::AsArgument};
 use crate::{
     Device, Result,
-    raw::{self, Argument},
+    raw,
 };
 
 /// Numbered slots, each empty or holding a buffer or an image: the argument for a kernel's `&Bindless`. A clone is a
@@ -22,28 +22,11 @@ pub struct BindlessArray {
 }
 
 /// What a bindless slot can hold: a [`Buffer`], a [`ByteBuffer`] or an [`Image`], or a view of one.
-pub trait IntoSlot {
-    #[doc(hidden)]
-    fn resource(&self) -> Argument<'_>;
-}
+pub trait IntoSlot: AsArgument {}
 
-impl<T: Value> IntoSlot for Buffer<T> {
-    fn resource(&self) -> Argument<'_> {
-        Argument::Buffer(self.as_raw())
-    }
-}
-
-impl IntoSlot for ByteBuffer {
-    fn resource(&self) -> Argument<'_> {
-        self.words().resource()
-    }
-}
-
-impl<X: Texel, const N: usize> IntoSlot for Image<X, N> {
-    fn resource(&self) -> Argument<'_> {
-        Argument::Image(self.as_raw())
-    }
-}
+impl<T: Value> IntoSlot for Buffer<T> {}
+impl IntoSlot for ByteBuffer {}
+impl<X: Texel, const N: usize> IntoSlot for Image<X, N> {}
 
 impl Device {
     /// A bindless array of `len` empty slots, up to 2²².
@@ -70,7 +53,7 @@ impl BindlessArray {
 
     /// Puts a resource in a slot, in place of what that held.
     pub fn set(&self, slot: usize, resource: &impl IntoSlot) -> Result<()> {
-        self.raw.set(slot, resource.resource())
+        self.raw.set(slot, resource.as_argument())
     }
 
     /// Empties a slot.
@@ -85,12 +68,14 @@ impl BindlessArray {
     }
 
     /// Takes an untyped array.
+    #[doc(hidden)]
     pub fn from_raw(raw: raw::Bindless) -> Self {
         let raw = Arc::new(raw);
         Self { captured: Captured::new(raw.clone()), raw }
     }
 
     /// The same array in the untyped layer.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> &raw::Bindless {
         &self.raw
     }

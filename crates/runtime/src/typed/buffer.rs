@@ -46,6 +46,7 @@ impl<T: Value> Buffer<T> {
     }
 
     /// Gives a type to an untyped buffer whose elements have its layout.
+    #[doc(hidden)]
     pub fn from_raw(raw: raw::Buffer) -> Result<Self> {
         let element = raw::Element::from(T::layout());
         require!(*raw.element() == element, "{raw:?} does not hold elements of `{element}`");
@@ -53,6 +54,7 @@ impl<T: Value> Buffer<T> {
     }
 
     /// The same buffer without its type.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> &raw::Buffer {
         &self.raw
     }

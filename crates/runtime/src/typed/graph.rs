@@ -2,32 +2,15 @@
 
 use umbel_lang::{Texel, Value};
 
-use super::{Array, Buffer, Image};
-use crate::{Graph, Result, raw::Argument};
+use super::{Array, Buffer, Image, sealed::AsArgument};
+use crate::{Graph, Result};
 
 /// A resource that another of its type can [stand in for](Graph::replace) in a graph.
-pub trait Replaceable {
-    #[doc(hidden)]
-    fn as_argument(&self) -> Argument<'_>;
-}
+pub trait Replaceable: AsArgument {}
 
-impl<T: Value> Replaceable for Buffer<T> {
-    fn as_argument(&self) -> Argument<'_> {
-        Argument::Buffer(self.as_raw())
-    }
-}
-
-impl<T: Value, const N: usize> Replaceable for Array<T, N> {
-    fn as_argument(&self) -> Argument<'_> {
-        Argument::Array(self.as_raw())
-    }
-}
-
-impl<X: Texel, const N: usize> Replaceable for Image<X, N> {
-    fn as_argument(&self) -> Argument<'_> {
-        Argument::Image(self.as_raw())
-    }
-}
+impl<T: Value> Replaceable for Buffer<T> {}
+impl<T: Value, const N: usize> Replaceable for Array<T, N> {}
+impl<X: Texel, const N: usize> Replaceable for Image<X, N> {}
 
 impl Graph {
     /// Has later runs use `new` wherever the graph was recorded with `recorded` or a view of it. The two have one size,

@@ -182,6 +182,7 @@ impl<X: Texel, const N: usize> Image<X, N> {
     }
 
     /// Gives a type to an untyped image that has `N` axes and a format whose channels read as `X`'s.
+    #[doc(hidden)]
     pub fn from_raw(raw: raw::Image) -> Result<Self> {
         let (format, wanted) = (raw.format(), X::SCALAR);
         require!(format.texel() == wanted, "the channels of `{format:?}` read as `{}`, not `{wanted}`", format.texel());
@@ -191,6 +192,7 @@ impl<X: Texel, const N: usize> Image<X, N> {
     }
 
     /// The same image without its type.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> &raw::Image {
         &self.raw
     }

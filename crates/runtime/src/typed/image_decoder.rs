@@ -1,6 +1,6 @@
 //! Decodes PNG, JPEG, Radiance HDR and OpenEXR files on the host.
 
-use std::io::{BufRead, Cursor, Seek};
+use std::{fmt, io::{BufRead, Cursor, Seek}};
 
 use image::{
     ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader,
@@ -26,6 +26,12 @@ enum Decoder<'a> {
 /// A PNG, JPEG, HDR or EXR file whose header has been read, for pixels that are wanted on the host or lie inside another
 /// file. They come as red, green, blue and alpha, in rows from the top as stored: EXIF data does not turn them.
 pub struct ImageFile<'a>(Decoder<'a>);
+
+impl fmt::Debug for ImageFile<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ImageFile").finish_non_exhaustive()
+    }
+}
 
 fn failed(cause: impl ToString) -> Error {
     Error::Invalid(cause.to_string())

@@ -14,6 +14,7 @@ mod image_decoder;
 #[cfg(feature = "image-files")]
 mod image_file;
 mod optimiser;
+mod sealed;
 mod shader;
 mod signature;
 mod size;

@@ -8,7 +8,7 @@ use umbel_lang::{
     signature::{Read, Uniform, Write},
 };
 
-use super::{Array, BindlessArray, Buffer, ByteBuffer, DispatchSize, Image, Recordable, SoaBuffer};
+use super::{Array, BindlessArray, Buffer, ByteBuffer, DispatchSize, Image, Recordable, SoaBuffer, sealed::Sealed};
 use crate::{
     Device, Error, Result, Stream,
     raw::{self, Argument},
@@ -100,6 +100,7 @@ impl<S> Shader<S> {
     }
 
     /// The same shader without its type. The resources that the kernel captured are its last parameters.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> &raw::Shader {
         &self.raw
     }
@@ -161,7 +162,7 @@ impl<S> fmt::Debug for Shader<S> {
 /// | `&Bindless`, `&Bytes`, `&Soa<T>`, and `&mut` | `Read<Bindless>`, … | `&BindlessArray`, `&ByteBuffer`, `&SoaBuffer<T>` |
 /// | `&Accel` | `Read<Accel>` | `&AccelerationStructure` |
 /// | `&Scene`, with `#[derive(Resources)]` | `Read<Scene>`, `Write<Scene>` | `SceneArguments` |
-pub trait Parameter {
+pub trait Parameter: Sealed {
     /// What a dispatch passes for it.
     type Argument<'a>: Copy;
 

@@ -7,11 +7,11 @@ use umbel_lang::{
     syntax,
 };
 
-use super::{Shader, trace};
+use super::{Shader, sealed::Sealed, trace};
 use crate::{Device, Result, SavedKernel, error::require, raw};
 
 /// A [`Parameter`](super::Parameter), or the tuple of those that a [`Shader`] takes.
-pub trait Signature {
+pub trait Signature: Sealed {
     /// Adds its parameters in the IR, each with whether a kernel may write it.
     #[doc(hidden)]
     fn expect(params: &mut Vec<(Param, bool)>) -> Result<()>;

@@ -127,6 +127,7 @@ impl<T: Value> SoaBuffer<T> {
     }
 
     /// Its arguments in the untyped layer: a 2D array for each type of scalar, with a row for each scalar of that type.
+    #[doc(hidden)]
     pub fn as_raw(&self) -> &[raw::Array] {
         &self.arrays
     }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use umbel_lang::{Texel, Value, bytes, glam::Vec4, signature::Uniform};
 
-use super::{Arguments, Array, Buffer, DispatchSize, Image, Parameter, Shader};
+use super::{Arguments, Array, Buffer, DispatchSize, Image, Parameter, Shader, sealed::AsArgument};
 use crate::{
     Device, Result,
     raw::{self, Argument, GradientCheck},
@@ -26,13 +26,10 @@ pub struct Gradients(raw::Gradients);
 pub struct Variable<T>(raw::Buffer, PhantomData<T>);
 
 /// What can have a gradient: a buffer, an array, an image or a [`Variable`].
-pub trait Differentiable {
+pub trait Differentiable: AsArgument {
     /// The same type for a buffer or an array, the value's for a variable, and for an image an array of `Vec4` with
     /// the axes in reverse order: rows, then columns. That is by its first mip level.
     type Gradient;
-
-    #[doc(hidden)]
-    fn argument(&self) -> Argument<'_>;
 
     #[doc(hidden)]
     fn gradient(raw: raw::Array) -> Result<Self::Gradient>;
@@ -50,10 +47,6 @@ pub trait Elements: Differentiable<Gradient = Self> {
 impl<T: Value> Differentiable for Buffer<T> {
     type Gradient = Self;
 
-    fn argument(&self) -> Argument<'_> {
-        Argument::Buffer(self.as_raw())
-    }
-
     fn gradient(raw: raw::Array) -> Result<Self> {
         Array::<T, 1>::from_raw(raw)?.flatten()
     }
@@ -69,10 +62,6 @@ impl<T: Value> Elements for Buffer<T> {
 
 impl<T: Value, const N: usize> Differentiable for Array<T, N> {
     type Gradient = Self;
-
-    fn argument(&self) -> Argument<'_> {
-        Argument::Array(self.as_raw())
-    }
 
     fn gradient(raw: raw::Array) -> Result<Self> {
         Self::from_raw(raw)
@@ -90,21 +79,19 @@ impl<T: Value, const N: usize> Elements for Array<T, N> {
 impl<X: Texel, const N: usize> Differentiable for Image<X, N> {
     type Gradient = Array<Vec4, N>;
 
-    fn argument(&self) -> Argument<'_> {
-        Argument::Image(self.as_raw())
-    }
-
     fn gradient(raw: raw::Array) -> Result<Self::Gradient> {
         Array::from_raw(raw)
     }
 }
 
-impl<T: Value> Differentiable for Variable<T> {
-    type Gradient = T;
-
-    fn argument(&self) -> Argument<'_> {
+impl<T> AsArgument for Variable<T> {
+    fn as_argument(&self) -> Argument<'_> {
         Argument::Buffer(&self.0)
     }
+}
+
+impl<T: Value> Differentiable for Variable<T> {
+    type Gradient = T;
 
     fn gradient(raw: raw::Array) -> Result<T> {
         Ok(T::read(&raw.to_bytes()?))
@@ -125,7 +112,7 @@ impl Tape {
 
     /// Asks for the gradient by what `input` holds when the tape first uses it, which must be after this.
     pub fn watch(&mut self, input: &impl Differentiable) -> Result<()> {
-        self.0.watch(input.argument())
+        self.0.watch(input.as_argument())
     }
 
     /// A watched value, to pass for a kernel's parameter.
@@ -149,13 +136,14 @@ impl Tape {
     }
 
     /// The same tape in the untyped layer.
+    #[doc(hidden)]
     pub fn as_raw_mut(&mut self) -> &mut raw::Tape {
         &mut self.0
     }
 
     /// The gradients of the sum of the floats in `output`, as the last command left them.
     pub fn backward(self, output: &impl Differentiable) -> Result<Gradients> {
-        self.0.backward(&[(output.argument(), None)]).map(Gradients)
+        self.0.backward(&[(output.as_argument(), None)]).map(Gradients)
     }
 
     /// As [`backward`](Self::backward), with a weight for each float.
@@ -164,7 +152,7 @@ impl Tape {
         output: &D,
         weights: &D::Gradient,
     ) -> Result<Gradients> {
-        self.0.backward(&[(output.argument(), Some(&weights.array()?))]).map(Gradients)
+        self.0.backward(&[(output.as_argument(), Some(&weights.array()?))]).map(Gradients)
     }
 }
 
@@ -172,7 +160,7 @@ impl Gradients {
     /// The gradient by something that the tape watched, or by any view of its memory. That by a variable waits for the
     /// device.
     pub fn of<D: Differentiable>(&self, input: &D) -> Result<D::Gradient> {
-        D::gradient(self.0.of(input.argument())?)
+        D::gradient(self.0.of(input.as_argument())?)
     }
 }
 
@@ -206,7 +194,7 @@ impl<T: Value> Recordable<Uniform<T>> for T {
 
 impl<T: Value> Recordable<Uniform<T>> for &Variable<T> {
     fn push<'a>(&'a self, _: &'a mut <Uniform<T> as Parameter>::Room, list: &mut Arguments<'a>) {
-        list.push(self.argument());
+        list.push(self.as_argument());
     }
 }
 

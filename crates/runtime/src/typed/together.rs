@@ -2,11 +2,11 @@
 
 use umbel_lang::{Recording, Traced};
 
-use super::{Shader, trace};
+use super::{Shader, sealed::Sealed, trace};
 use crate::{Device, Result, compile};
 
 /// A tuple of 2 to 12 kernels, for [`Device::compile_all`]. `S` is the tuple of their signatures.
-pub trait Kernels<S> {
+pub trait Kernels<S>: Sealed {
     /// A [`Shader`] for each.
     type Shaders;
 

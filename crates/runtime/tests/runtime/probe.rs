@@ -110,7 +110,7 @@ impl backend::Device for Opened {
     fn compile(&self, kernel: &Kernel, with_listings: bool) -> Result<Compiled> {
         self.probe.compiled.lock().unwrap().push(kernel.clone());
         let listings = with_listings.then(|| ("s", "the listing".into())).into_iter().collect();
-        Ok(Compiled { listings, ..self.inner.compile(kernel, false)? })
+        Ok(Compiled::new(self.inner.compile(kernel, false)?.code, listings))
     }
 
     unsafe fn load(&self, code: &[u8], source: Arc<ShaderSource>) -> Result<Arc<dyn backend::Shader>> {

@@ -6,6 +6,7 @@ mod checks;
 mod constraints;
 mod export;
 mod grid;
+mod handles;
 mod random;
 mod sph;
 #[cfg(target_os = "linux")]

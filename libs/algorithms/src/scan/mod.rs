@@ -3,7 +3,7 @@
 
 mod single_pass;
 
-use std::marker::PhantomData;
+use std::{fmt, marker::PhantomData};
 
 use umbel_lang::{Recording, prelude::*};
 use umbel_runtime::{Buffer, Device, Result, SavedKernel, Stream, raw};
@@ -116,6 +116,12 @@ pub struct Scan<T> {
     untyped: Untyped,
     stream: Stream,
     element: PhantomData<fn(T)>,
+}
+
+impl<T> fmt::Debug for Scan<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scan").finish_non_exhaustive()
+    }
 }
 
 impl<T: Value> Scan<T> {

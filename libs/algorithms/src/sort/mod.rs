@@ -7,7 +7,7 @@
 mod blocks;
 mod serial;
 
-use std::{marker::PhantomData, ops::Range};
+use std::{fmt, marker::PhantomData, ops::Range};
 
 use umbel_lang::prelude::*;
 use umbel_runtime::{
@@ -224,6 +224,12 @@ impl Untyped {
 /// Sorts numbers in rising order. Floats go as by `total_cmp`: -0 before 0, and a NaN at the end that its sign says.
 pub struct Sort<K>(Untyped, PhantomData<fn(K)>);
 
+impl<K> fmt::Debug for Sort<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sort").finish_non_exhaustive()
+    }
+}
+
 impl<K: Number> Sort<K> {
     /// Compiles it.
     pub fn new(device: &Device) -> Result<Self> {
@@ -238,6 +244,12 @@ impl<K: Number> Sort<K> {
 
 /// Sorts keys as [`Sort`] does, and moves a value with each. Equal keys keep their order.
 pub struct SortByKey<K, V>(Untyped, PhantomData<fn(K, V)>);
+
+impl<K, V> fmt::Debug for SortByKey<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SortByKey").finish_non_exhaustive()
+    }
+}
 
 impl<K: Number, V: Value> SortByKey<K, V> {
     /// Compiles it.

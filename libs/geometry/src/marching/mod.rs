@@ -5,6 +5,8 @@
 
 mod table;
 
+use std::fmt;
+
 use umbel_algorithms::{Operator, Scan};
 use umbel_formats::require;
 use umbel_lang::{prelude::*, signature::*};
@@ -132,6 +134,12 @@ pub struct MarchingCubes {
     emit: Shader<Emit>,
     words: Buffer<u32>,
     ends: Buffer<UVec2>,
+}
+
+impl fmt::Debug for MarchingCubes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MarchingCubes").field("origin", &self.origin).field("spacing", &self.spacing).field("closed", &self.closed).finish_non_exhaustive()
+    }
 }
 
 impl MarchingCubes {

@@ -1,5 +1,7 @@
 //! The solver's kernels, and the host's part in a solve.
 
+use std::fmt;
+
 use umbel_algorithms::Precision;
 use umbel_lang::{prelude::*, signature::*};
 use umbel_runtime::{Buffer, Device, Result, SavedKernel, Shader, Stream};
@@ -191,6 +193,12 @@ pub struct Solver<T: Precision> {
     blocks: Buffer<Block<T>>,
     impulses: Buffer<T::Vec3>,
     worst: Buffer<u32>,
+}
+
+impl<T: Precision> fmt::Debug for Solver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Solver").field("max_iterations", &self.max_iterations).field("tolerance", &self.tolerance).finish_non_exhaustive()
+    }
 }
 
 /// The first `len` elements of scratch memory, which grows if it must.

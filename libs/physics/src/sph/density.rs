@@ -1,5 +1,7 @@
 //! The density at each particle, as the sum of its neighbours' smoothed masses.
 
+use std::fmt;
+
 use umbel_algorithms::{HashGrid, Precision};
 use umbel_lang::{prelude::*, signature::*};
 use umbel_runtime::{Buffer, Device, Result, SavedKernel, Shader, Stream};
@@ -58,6 +60,12 @@ pub struct Density<T: Precision> {
     sum: Shader<Sum<T>>,
     masses: Buffer<T>,
     complaints: Complaints,
+}
+
+impl<T: Precision> fmt::Debug for Density<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Density").finish_non_exhaustive()
+    }
 }
 
 impl<T: Precision> Density<T> {

@@ -1,7 +1,7 @@
 //! A weakly compressible fluid (Monaghan, 1994): pressure follows from density by Tait's equation, and each step is
 //! explicit.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fmt, sync::atomic::{AtomicBool, Ordering}};
 
 use umbel_algorithms::{HashGrid, Precision};
 use umbel_lang::{prelude::*, signature::*};
@@ -246,6 +246,12 @@ pub struct Fluid<T: Precision> {
     densities: Buffer<T>,
     pressures: Buffer<T>,
     complaints: Complaints,
+}
+
+impl<T: Precision> fmt::Debug for Fluid<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fluid").finish_non_exhaustive()
+    }
 }
 
 impl<T: Precision> Fluid<T> {

@@ -85,6 +85,12 @@ pub struct Solver<T: Precision> {
     workspace: Arc<Mutex<Workspace<T>>>,
 }
 
+impl<T: Precision> fmt::Debug for Solver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Solver").field("tolerance", &self.tolerance).field("max_iterations", &self.max_iterations).field("preconditioner", &self.preconditioner).finish_non_exhaustive()
+    }
+}
+
 #[kernel]
 fn subtract<T: Precision>(b: &[T], product: &[T], residual: &mut [T]) {
     let i = dispatch_id().x;

@@ -1,6 +1,6 @@
 //! What a solver solves for: a matrix, or the user's own kernels.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use umbel_algorithms::Precision;
 use umbel_formats::{invalid, require};
@@ -34,6 +34,12 @@ pub struct LinearOperator<T: Precision> {
     pub(super) diagonal: Option<Buffer<T>>,
     record: Option<Record<T>>,
     transposed: Option<Apply<T>>,
+}
+
+impl<T: Precision> fmt::Debug for LinearOperator<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LinearOperator").finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone)]

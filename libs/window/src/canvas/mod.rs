@@ -6,6 +6,8 @@ mod raster;
 mod shapes;
 mod view;
 
+use std::fmt;
+
 use umbel_lang::{prelude::*, signature::*};
 use umbel_runtime::{Buffer, Device, DeviceKind, Error, Format, Image, Result, Shader};
 
@@ -82,6 +84,12 @@ pub struct Canvas {
     no_vectors: Buffer<Vec3>,
 }
 
+impl fmt::Debug for Canvas {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Canvas").field("style", &self.style).finish_non_exhaustive()
+    }
+}
+
 impl Canvas {
     /// A canvas that works on the device's default stream.
     pub fn new(device: &Device) -> Result<Self> {
@@ -152,6 +160,12 @@ impl Canvas {
 pub struct Drawing<'a> {
     canvas: &'a mut Canvas,
     scene: Scene,
+}
+
+impl fmt::Debug for Drawing<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Drawing").finish_non_exhaustive()
+    }
 }
 
 impl Drawing<'_> {

@@ -132,6 +132,7 @@ impl Graph {
     }
 
     /// As [`replace`](Self::replace), without types.
+    #[doc(hidden)]
     pub fn replace_raw(&mut self, recorded: Argument<'_>, new: Argument<'_>) -> Result<&mut Self> {
         let is_alike = match (recorded, new) {
             (Argument::Buffer(a), Argument::Buffer(b)) => a.element() == b.element() && a.len() == b.len(),
@@ -179,6 +180,7 @@ impl Graph {
     }
 
     /// The type of the first value parameter that [`set`](Self::set) would change by this name.
+    #[doc(hidden)]
     pub fn element_raw(&self, name: &str) -> Option<&Element> {
         self.steps.iter().find_map(|step| {
             let Step::Dispatch(program, _, operands) = step else { return None };
@@ -191,6 +193,7 @@ impl Graph {
     }
 
     /// As [`set`](Self::set), with the value's type and bytes.
+    #[doc(hidden)]
     pub fn set_raw(&mut self, name: &str, element: impl Into<Element>, bytes: &[u8]) -> Result<&mut Self> {
         let element = element.into();
         require!(bytes.len() == element.size() as usize, "{} bytes are not one `{element}`", bytes.len());
