@@ -2,10 +2,11 @@
 
 use std::{
     ops::Range,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{Arc, atomic::{AtomicBool, Ordering}},
 };
 
 use glam::{UVec3, Vec3};
+use parking_lot::Mutex;
 use umbel_bvh::{Bounds, Placement, Shape, Tree};
 use umbel_ir::{
     Trace,
@@ -13,6 +14,7 @@ use umbel_ir::{
 };
 use umbel_lang::{Aabb, Instance};
 
+use super::Summary;
 use crate::{
     Buffer, Device, Error, Result, Stream,
     error::require,
@@ -110,6 +112,8 @@ pub(super) struct Geometry {
     version: u64,
     /// Set once the next build cannot take it over, whatever its version is.
     is_spent: AtomicBool,
+    /// What libraries have worked out from its tree.
+    pub summaries: Mutex<Vec<Arc<dyn Summary>>>,
 }
 
 /// What one build made.
@@ -259,7 +263,7 @@ fn geometries(sources: &[Source], last: Option<&Built>) -> Result<(Vec<Geometry>
                 (Extent::of(&tree), tree.outline(), Content::New(shape, tree))
             }
         };
-        Ok((Geometry { source, extent, outline, version, is_spent: false.into() }, content))
+        Ok((Geometry { source, extent, outline, version, is_spent: false.into(), summaries: Mutex::default() }, content))
     };
     plans.into_iter().enumerate().map(geometry).collect()
 }

@@ -14,7 +14,7 @@ use umbel_lang::{Aabb, Captured, Instance};
 
 use self::build::{Built, Source};
 pub(crate) use self::dispatch::Edition;
-pub use self::tree::MeshTree;
+pub use self::tree::{MeshTree, Summary};
 use crate::{Buffer, Device, Error, Result, Stream, error::require};
 
 /// Meshes and boxes, and instances that place them in one world: the argument for a kernel's `&Accel`. A clone is a

@@ -53,6 +53,7 @@ pub(super) fn queue(accel: &Accel, built: &Built, stream: &Stream, geometries: &
         for level in geometry.extent.levels.iter().rev() {
             queue.run(&kernels.nodes, refit_nodes, 8 * level.len() as u32, [root, level.start], &[])?;
         }
+        geometry.summaries.lock().iter().try_for_each(|summary| summary.update(stream))?;
     }
     for level in built.top.levels.iter().rev() {
         let (threads, instances) = (8 * level.len() as u32, built.instances.as_raw());

@@ -1,6 +1,6 @@
 //! One mesh's tree, for libraries that search it with kernels of their own.
 
-use std::{ops::Range, sync::Arc};
+use std::{any::Any, ops::Range, sync::Arc};
 
 use glam::{UVec3, Vec3};
 use umbel_ir::accel::{LEAF_QUADS, Quad};
@@ -10,7 +10,7 @@ use super::{
     build::{Built, Source},
     refit,
 };
-use crate::{Buffer, Error, Result, Stream, error::require};
+use crate::{Buffer, Error, Result, Stream, error::require, raw::is_recording};
 
 /// The tree that one build made of one mesh. A later build leaves it as it is.
 #[derive(Clone)]
@@ -27,6 +27,12 @@ pub struct MeshTree {
     accel: Accel,
     built: Arc<Built>,
     geometry: u32,
+}
+
+/// What a library works out from a mesh's tree. The build keeps it, so it must not keep the [`MeshTree`].
+pub trait Summary: Any + Send + Sync {
+    /// Queues working it out again. Every refit of the mesh does this, so that it is never stale.
+    fn update(&self, stream: &Stream) -> Result<()>;
 }
 
 impl Accel {
@@ -52,6 +58,27 @@ impl MeshTree {
     pub fn refit(&self, stream: &Stream) -> Result<()> {
         self.accel.check_stream(stream)?;
         let _changing = self.accel.0.sources.lock();
+        require!(
+            self.accel.built().is_some_and(|last| Arc::ptr_eq(&last, &self.built)),
+            "a tree is refitted after its acceleration structure was built again; make the tree again"
+        );
         refit::queue(&self.accel, &self.built, stream, &[self.geometry])
+    }
+
+    /// The mesh's one summary of this type, which `make` is called for if there is none yet.
+    pub fn summary<S: Summary>(&self, make: impl FnOnce(&Self) -> Result<S>) -> Result<Arc<S>> {
+        require!(
+            !is_recording(|recorded| recorded.device() == self.accel.0.device.0.id),
+            "a graph cannot record the making of a tree; make it first, and record a refit"
+        );
+        let _changing = self.accel.0.sources.lock();
+        let mut summaries = self.built.geometries[self.geometry as usize].summaries.lock();
+        let of_type = |summary: &Arc<dyn Summary>| (summary.clone() as Arc<dyn Any + Send + Sync>).downcast().ok();
+        if let Some(summary) = summaries.iter().find_map(of_type) {
+            return Ok(summary);
+        }
+        let summary = Arc::new(make(self)?);
+        summaries.push(summary.clone());
+        Ok(summary)
     }
 }

@@ -41,6 +41,6 @@ pub use umbel_backend as backend;
 pub use umbel_ir as ir;
 
 pub use crate::{
-    accel::{Accel, MeshTree},
+    accel::{Accel, MeshTree, Summary},
     context::{BuiltIn, plugin},
 };

@@ -95,7 +95,7 @@ fn queries_match_brute_force() {
         let geometry = scene.add_mesh(&vertices, &triangles).unwrap();
         scene.build(&device.buffer_from(&[Instance::new(geometry)]).unwrap()).unwrap();
         let tree = SurfaceTree::of(&scene, geometry).unwrap();
-        for _ in 0..2 {
+        for round in 0..3 {
             let mut points: Vec<_> = (0..60).map(|_| point(rng, 1.2) * Vec3::new(1.0, 1.0, 0.5)).collect();
             for [a, b, c] in corners(&mesh).collect::<Vec<_>>().into_iter().rev().take(12) {
                 points.extend([a.lerp(b, 0.6).lerp(c, 0.3).as_vec3(), a.midpoint(b).as_vec3() + point(rng, 0.03)]);
@@ -104,11 +104,14 @@ fn queries_match_brute_force() {
 
             mesh.vertices.iter_mut().for_each(|vertex| *vertex = Quat::from_rotation_x(vertex.x) * *vertex + 0.1);
             vertices.write(&mesh.vertices).unwrap();
-            tree.refit().unwrap();
+            if round == 0 { tree.refit() } else { scene.refit(&[geometry]) }.unwrap();
         }
         for answer in answers(&tree, &[Vec3::NAN, Vec3::INFINITY]) {
             assert_eq!((answer.face, answer.signed, answer.in_sphere), (u32::MAX, f32::INFINITY, UVec2::ZERO));
         }
+        assert_refused(device.record(|| SurfaceTree::of(&scene, geometry).map(drop)), "make it first");
+        scene.build(&device.buffer_from(&[Instance::new(geometry); 9]).unwrap()).unwrap();
+        assert_refused(tree.refit(), "make the tree again");
     }
 
     let empty = SurfaceTree::new(&device.buffer(0).unwrap(), &device.buffer(0).unwrap()).unwrap();

@@ -3,11 +3,13 @@
 //! The cell of a node's slot has the index `8 * node + slot`. Cells are threaded: each names the one that follows all
 //! that lies below it. So a walk starts at 0, needs no stack, and ends at [`NONE`].
 
+use std::ops::Range;
+
 use umbel_lang::{bytes, prelude::*, signature::*};
 use umbel_runtime::{
-    Buffer, Result, Shader,
+    Buffer, Result, Shader, Stream,
     raw::{
-        MeshTree,
+        MeshTree, Summary,
         ir::accel::{CHILDREN, HIDDEN, LEAF, LEAF_QUADS, NODE, NODE_QUADS, NONE, PRIMITIVES, Quad},
     },
 };
@@ -174,11 +176,12 @@ fn sum_level(first: UInt, quads: &[Quad], cells: &mut [Cell], bounds: &mut [Boun
 
 type SumLevel = (Uniform<u32>, Read<Slice<Quad>>, Write<Slice<Cell>>, Write<Slice<Bound>>);
 
-#[derive(Clone)]
 pub struct Cells {
     pub buffer: Buffer<Cell>,
     /// With the same indices. They hold all the triangles below, whether those count there or not.
     pub bounds: Buffer<Bound>,
+    quads: Buffer<Quad>,
+    levels: Vec<Range<u32>>,
     sum_level: Shader<SumLevel>,
 }
 
@@ -192,20 +195,23 @@ impl Cells {
         device.compile(claim)?.dispatch(4 * leaves, nodes * NODE_QUADS, &tree.quads, &owners)?;
 
         let (buffer, bounds) = (device.buffer(8 * nodes as usize)?, device.buffer(8 * nodes as usize)?);
-        let cells = Self { buffer, bounds, sum_level: device.compile(sum_level)? };
+        let (quads, levels) = (tree.quads.clone(), tree.levels.clone());
+        let cells = Self { buffer, bounds, quads, levels, sum_level: device.compile(sum_level)? };
         let thread = device.compile(thread)?;
         for level in &tree.levels {
             thread.dispatch(8 * level.len(), 8 * level.start, &tree.quads, &owners, &exits, &cells.buffer)?;
         }
-        cells.sum_up(tree)?;
+        cells.update(device.default_stream())?;
         Ok(cells)
     }
+}
 
+impl Summary for Cells {
     /// Queues working out the clusters and the bounds from the leaves' corners.
-    pub fn sum_up(&self, tree: &MeshTree) -> Result<()> {
-        let mut levels = tree.levels.iter().rev();
+    fn update(&self, stream: &Stream) -> Result<()> {
+        let mut levels = self.levels.iter().rev();
         levels.try_for_each(|level| {
-            self.sum_level.dispatch(8 * level.len(), 8 * level.start, &tree.quads, &self.buffer, &self.bounds)
+            self.sum_level.dispatch_on(stream, 8 * level.len(), 8 * level.start, &self.quads, &self.buffer, &self.bounds)
         })
     }
 }

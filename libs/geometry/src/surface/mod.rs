@@ -11,7 +11,7 @@ mod overlaps;
 mod triangle;
 mod winding;
 
-use std::{fmt, rc::Rc};
+use std::{fmt, rc::Rc, sync::Arc};
 
 use umbel_lang::{Member, Permission, Resource, Resources, prelude::*, signature::Read, untyped::Memory};
 use umbel_runtime::{
@@ -94,7 +94,7 @@ fn is_finite(point: Float3) -> Bool {
 pub struct SurfaceTree {
     structure: AccelerationStructure,
     tree: MeshTree,
-    cells: Cells,
+    cells: Arc<Cells>,
 }
 
 impl SurfaceTree {
@@ -108,17 +108,17 @@ impl SurfaceTree {
         Self::of(&structure, mesh)
     }
 
-    /// Shares the tree of a mesh in a structure's last build. After another build, make it again.
+    /// Shares the tree of a mesh in a structure's last build, and follows each refit of that mesh from now on. After
+    /// another build it still has the old mesh, so make it again.
     pub fn of(structure: &AccelerationStructure, geometry: u32) -> Result<Self> {
         let tree = structure.as_raw().mesh_tree(geometry)?;
-        Ok(Self { structure: structure.clone(), cells: Cells::new(&tree)?, tree })
+        Ok(Self { structure: structure.clone(), cells: tree.summary(Cells::new)?, tree })
     }
 
-    /// Queues reading the vertices again, for queries and for rays. Call it in place of the structure's own `refit`,
-    /// which leaves signs and overlaps behind. It does not wait, and a graph can record it.
+    /// Queues reading the vertices again, for queries and for rays, as the structure's own `refit` of this mesh does. It
+    /// does not wait, and a graph can record it. It refuses if the structure has been built again.
     pub fn refit(&self) -> Result<()> {
-        self.tree.refit(self.structure.device().default_stream())?;
-        self.cells.sum_up(&self.tree)
+        self.tree.refit(self.structure.device().default_stream())
     }
 
     /// The structure that holds it, to trace rays against.
