@@ -64,53 +64,40 @@ struct Arguments {
     long_loop: Option<u32>,
 }
 
+/// The device that UMBEL_DEVICE names, or else this one.
+fn device_or(default: &str) -> String {
+    env::var("UMBEL_DEVICE").ok().filter(|name| !name.is_empty()).unwrap_or(default.into())
+}
+
+/// Runs what a flag asks for in place of a workload, if one does.
+fn study(arguments: &Arguments) -> anyhow::Result<bool> {
+    let open = |default| umbel::Device::new(&device_or(default));
+    let ispc = env::var_os("ISPC").unwrap_or("ispc".into());
+    match *arguments {
+        #[cfg(feature = "wgpu")]
+        Arguments { against_wgsl: Some(rounds), .. } => against_wgsl::run(&open("vulkan")?, rounds)?,
+        Arguments { against_ispc: Some(rounds), .. } => against_ispc::run(ispc.as_ref(), rounds)?,
+        Arguments { compiling: Some(rounds), .. } => compiling::run(&device_or("cpu"), rounds)?,
+        Arguments { idle: Some(seconds), .. } => idle::run(&open("cpu")?, seconds)?,
+        Arguments { sort: Some(keys), .. } => libraries::sort(&open("cpu")?, keys)?,
+        Arguments { scheduling: Some(rounds), .. } => scheduling::run(&device_or("cpu"), rounds)?,
+        Arguments { cooperation: Some(rounds), .. } => cooperation::run(&open("vulkan")?, rounds)?,
+        Arguments { fluid: Some(particles), .. } => libraries::fluid(&open("cpu")?, particles)?,
+        Arguments { bindless: Some(rounds), .. } => bindless::run(&open("cpu")?, rounds)?,
+        Arguments { long_loop: Some(steps), .. } => long_loop::run(&open("cpu")?, steps)?,
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
 fn main() -> anyhow::Result<ExitCode> {
-    let arguments = Arguments::parse();
-    let device = env::var("UMBEL_DEVICE").ok().filter(|name| !name.is_empty());
-    #[cfg(feature = "wgpu")]
-    if let Some(rounds) = arguments.against_wgsl {
-        against_wgsl::run(&umbel::Device::new(device.as_deref().unwrap_or("vulkan"))?, rounds)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(rounds) = arguments.against_ispc {
-        against_ispc::run(env::var_os("ISPC").unwrap_or("ispc".into()).as_ref(), rounds)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(rounds) = arguments.compiling {
-        compiling::run(device.as_deref().unwrap_or("cpu"), rounds)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(seconds) = arguments.idle {
-        idle::run(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, seconds)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(keys) = arguments.sort {
-        libraries::sort(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, keys)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(rounds) = arguments.scheduling {
-        scheduling::run(device.as_deref().unwrap_or("cpu"), rounds)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(rounds) = arguments.cooperation {
-        cooperation::run(&umbel::Device::new(device.as_deref().unwrap_or("vulkan"))?, rounds)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(particles) = arguments.fluid {
-        libraries::fluid(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, particles)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(rounds) = arguments.bindless {
-        bindless::run(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, rounds)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    if let Some(steps) = arguments.long_loop {
-        long_loop::run(&umbel::Device::new(device.as_deref().unwrap_or("cpu"))?, steps)?;
+    let (arguments, device) = (Arguments::parse(), device_or("cpu"));
+    if study(&arguments)? {
         return Ok(ExitCode::SUCCESS);
     }
     let (workload, dir) = arguments.workload.zip(arguments.dir).expect("both are required");
     if let Some(any_hit) = rays::wants_any_hit(&workload) {
-        rays::run(&job::Job::without_params(dir, device.as_deref().unwrap_or("cpu"))?, any_hit)?;
+        rays::run(&job::Job::without_params(dir, &device)?, any_hit)?;
         return Ok(ExitCode::SUCCESS);
     }
     let Some((_, run)) = workloads::ALL.iter().find(|(name, _)| *name == workload) else {
@@ -121,6 +108,6 @@ fn main() -> anyhow::Result<ExitCode> {
         );
         return Ok(ExitCode::from(3));
     };
-    run(&job::Job::open(dir, device.as_deref().unwrap_or("cpu"))?)?;
+    run(&job::Job::open(dir, &device)?)?;
     Ok(ExitCode::SUCCESS)
 }

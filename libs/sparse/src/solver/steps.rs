@@ -10,33 +10,35 @@ use super::{
 };
 use crate::kernels::{Kernels, Pass};
 
-/// Sums the magnitudes and the squares of a scaled vector.
-#[kernel]
-pub fn measure<T: Precision>(states: &[State<T>], partials: &mut [[T; 2]], b: &[T]) {
-    let share = Share::of(b.len());
+/// Has `add` add to the thread's sums for each index of its share of `len`, and publishes those.
+#[callable]
+fn sum_over<T: Precision>(len: UInt, partials: &mut [[T; 2]], mut add: impl FnMut(UInt, Vector2<T>) -> Vector2<T>) {
+    let share = Share::of(len);
     let mut sums = Vector2::<T>::ZERO;
     for round in 0..share.rounds {
         let i = share.element(round);
-        if i < b.len() {
-            let scaled = b[i] * states[0].scale;
-            sums += Vector2::<T>::new(scaled.abs(), scaled * scaled);
+        if i < len {
+            sums = add(i, sums);
         }
     }
     share.publish(partials, sums);
 }
 
+/// Sums the magnitudes and the squares of a scaled vector.
+#[kernel]
+pub fn measure<T: Precision>(states: &[State<T>], partials: &mut [[T; 2]], b: &[T]) {
+    sum_over(b.len(), partials, |i: UInt, sums: Vector2<T>| {
+            let scaled = b[i] * states[0].scale;
+sums + Vector2::<T>::new(scaled.abs(), scaled * scaled)
+    });
+}
+
 /// Sums `y` with `other` and with itself.
 #[kernel]
 pub fn dots<T: Precision>(partials: &mut [[T; 2]], y: &[T], other: &[T]) {
-    let share = Share::of(y.len());
-    let mut sums = Vector2::<T>::ZERO;
-    for round in 0..share.rounds {
-        let i = share.element(round);
-        if i < y.len() {
-            sums += Vector2::<T>::new(other[i], y[i]) * y[i];
-        }
-    }
-    share.publish(partials, sums);
+    sum_over(y.len(), partials, |i: UInt, sums: Vector2<T>| {
+sums + Vector2::<T>::new(other[i], y[i]) * y[i]
+    });
 }
 
 /// Sets the residual `r` from the product `q`, and the first direction `p`.
@@ -49,11 +51,7 @@ pub fn start<T: Precision>(kernels: &Kernels, groups: Groups, is_cg: bool) -> Re
                              r: &mut [T],
                              p: &mut [T]| {
         let count = r.len() / groups.size;
-        let share = Share::of(count);
-        let mut sums = Vector2::<T>::ZERO;
-        for round in 0..share.rounds {
-            let group = share.element(round);
-            if group < count {
+        sum_over(count, partials, |group: UInt, mut sums: Vector2<T>| {
                 for i in groups.members(group) {
                     r[i] = (b[i] - q[i]) * states[0].scale;
                 }
@@ -61,9 +59,8 @@ pub fn start<T: Precision>(kernels: &Kernels, groups: Groups, is_cg: bool) -> Re
                     p[i] = z;
                     sums += Vector2::<T>::new(select(is_cg, z, r[i]), r[i]) * r[i];
                 }
-            }
-        }
-        share.publish(partials, sums);
+            sums
+        });
     });
     kernels.get("start", &[groups.key()[0], groups.key()[1], is_cg.into()], kernel)
 }
@@ -75,20 +72,15 @@ pub fn cg_residual<T: Precision>(kernels: &Kernels, groups: Groups) -> Result<Pa
         if state.is_active == 0 {
             return;
         }
-        let share = Share::of(count);
-        let mut sums = Vector2::<T>::ZERO;
-        for round in 0..share.rounds {
-            let group = share.element(round);
-            if group < count {
+        sum_over(count, partials, |group: UInt, mut sums: Vector2<T>| {
                 for i in groups.members(group) {
                     r[i] -= state.alpha * q[i];
                 }
                 for (i, z) in groups.members(group).into_iter().zip(groups.precondition(inverses, r, group)) {
                     sums += Vector2::<T>::new(z, r[i]) * r[i];
                 }
-            }
-        }
-        share.publish(partials, sums);
+            sums
+        });
     });
     kernels.get("cg_residual", &groups.key(), kernel)
 }
@@ -139,17 +131,11 @@ pub fn whole_step<T: Precision>(
     if state.is_active == 0 {
         return;
     }
-    let share = Share::of(r.len());
-    let mut sums = Vector2::<T>::ZERO;
-    for round in 0..share.rounds {
-        let i = share.element(round);
-        if i < r.len() {
+    sum_over(r.len(), partials, |i: UInt, sums: Vector2<T>| {
             x[i] += (state.alpha * p[i] + state.omega * z[i]) * state.scale.recip();
             r[i] -= state.omega * t[i];
-            sums += Vector2::<T>::new(shadow[i], r[i]) * r[i];
-        }
-    }
-    share.publish(partials, sums);
+sums + Vector2::<T>::new(shadow[i], r[i]) * r[i]
+    });
 }
 
 /// Turns the `plain` direction, and preconditions it as `p`.
