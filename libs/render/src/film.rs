@@ -32,17 +32,35 @@ pub enum Layer {
 }
 
 /// Some samples of every pixel of one scene. It remembers which, so none is ever counted twice.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct Film {
     scene: [u8; 32],
     settings: Settings,
     /// In order, and none touches the next.
+    ranges: Vec<Range<u32>>,
+    radiance: Vec<f64>,
+    layers: Vec<f64>,
+}
+
+/// How a film is stored. It is no `Deserialize` itself, since that would go round the checks.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Film", deny_unknown_fields)]
+struct Fields {
+    #[serde(with = "serde_bytes")]
+    scene: [u8; 32],
+    settings: Settings,
     ranges: Vec<Range<u32>>,
     #[serde(with = "many")]
     radiance: Vec<f64>,
     #[serde(with = "many")]
     layers: Vec<f64>,
 }
+
+#[derive(Serialize)]
+struct Written<'a>(#[serde(with = "Fields")] &'a Film);
+
+#[derive(Deserialize)]
+struct Read(#[serde(with = "Fields")] Film);
 
 fn lengths(settings: &Settings) -> [usize; 2] {
     [3, if settings.layers { LAYER_SUMS } else { 0 }].map(|sums| sums * settings.pixels())
@@ -140,12 +158,12 @@ impl Film {
 
     /// The whole film in a versioned form. It is what a checkpoint file holds.
     pub fn to_bytes(&self) -> Vec<u8> {
-        FORMAT.write(self)
+        FORMAT.write(&Written(self))
     }
 
     /// The film that [`to_bytes`](Self::to_bytes) was called on.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let film: Self = FORMAT.read(bytes)?;
+        let Read(film) = FORMAT.read(bytes)?;
         film.settings.check()?;
         let ends = film.ranges.iter().flat_map(|range| [range.start, range.end]);
         let is_whole = lengths(&film.settings) == [film.radiance.len(), film.layers.len()];

@@ -34,6 +34,7 @@ const PACE: Duration = Duration::from_millis(150);
 
 /// What decides a picture, beside the scene and the samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
     /// The width and the height in pixels.

@@ -1,7 +1,14 @@
-//! The form that scenes and films are stored in: a name of 8 bytes, a version of 4, the value as `postcard` writes it,
-//! and a BLAKE3 hash of all that. Numbers are little-endian.
+//! The form that scenes and films are stored in: a name of 8 bytes, a version of 4, the value in CBOR, and a BLAKE3 hash
+//! of all that. The version and the bytes of values are little-endian.
+//!
+//! Fields and cases go by name, so the types can grow within a version. A new field comes with `#[serde(default)]` and is
+//! left out while it has that default. Then older files still open, and their scenes keep the [`fingerprint`] that
+//! checkpoints hold, which also depends on the order of fields and of [`Channel`](crate::Channel)s. An older release refuses
+//! what it does not know.
 
-use serde::{Deserializer, Serialize, Serializer, de};
+use std::io::{BufWriter, Write};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use umbel_lang::{Value, bytes};
 use umbel_runtime::Result;
 
@@ -16,8 +23,8 @@ pub(crate) struct Format {
 
 impl Format {
     pub fn write(&self, value: &impl Serialize) -> Vec<u8> {
-        let header = [&self.magic[..], &self.version.to_le_bytes()].concat();
-        let mut bytes = postcard::to_io(value, header).expect("a vector takes any bytes");
+        let mut bytes = [&self.magic[..], &self.version.to_le_bytes()].concat();
+        encode(value, &mut bytes);
         bytes.extend(blake3::hash(&bytes).as_bytes());
         bytes
     }
@@ -33,12 +40,21 @@ impl Format {
         if blake3::hash(&bytes[..bytes.len() - hash.len()]) != *hash {
             return Err(damaged());
         }
-        postcard::from_bytes(body).map_err(|_| damaged())
+        ciborium::from_reader(body).map_err(|error| match error {
+            ciborium::de::Error::Semantic(_, what) => invalid(format!("the {name} may need a later release: {what}")),
+            _ => damaged(),
+        })
     }
 }
 
+fn encode(value: &impl Serialize, to: impl Write) {
+    ciborium::into_writer(value, BufWriter::new(to)).expect("vectors and hashers take any bytes");
+}
+
 pub(crate) fn fingerprint(value: &impl Serialize) -> [u8; 32] {
-    postcard::to_io(value, blake3::Hasher::new()).expect("a hasher takes any bytes").finalize().into()
+    let mut hasher = blake3::Hasher::new();
+    encode(value, &mut hasher);
+    hasher.finalize().into()
 }
 
 /// For `#[serde(with)]`: a list of values as the bytes that a device would hold.
@@ -50,7 +66,7 @@ pub(crate) mod many {
     }
 
     pub fn deserialize<'a, T: Value, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-        <&[u8] as de::Deserialize>::deserialize(deserializer).map(bytes::to_vec)
+        serde_bytes::ByteBuf::deserialize(deserializer).map(|stored| bytes::to_vec(&stored))
     }
 }
 

@@ -21,6 +21,7 @@ mod saved_callable;
 mod streams;
 mod tapes;
 mod validation;
+mod versions;
 
 use std::fmt::Debug;
 

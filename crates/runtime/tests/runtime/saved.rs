@@ -6,12 +6,12 @@ use umbel_lang::{
     prelude::*,
     signature::{Read, Uniform, Write},
 };
-use umbel_runtime::{Format, SavedKernel, Shader, raw};
+use umbel_runtime::{SavedKernel, Shader, raw};
 
 use crate::{device, refused};
 
 /// Saved by the first release. It must never be saved again: every release has to open it as it is.
-const VERSION_1: &[u8] = include_bytes!("../files/version-1.umbel");
+pub const VERSION_1: &[u8] = include_bytes!("../files/version-1.umbel");
 
 #[kernel]
 fn scale(values: &mut [f32], factor: Float) {
@@ -66,21 +66,6 @@ fn an_unchecked_kernel_loads_only_as_trusted() {
     refused(device().load::<()>(&saved), &["no bounds checks", "`unsafe`"]);
     // SAFETY: the kernel does nothing.
     unsafe { device().load_trusted::<()>(&saved) }.unwrap();
-}
-
-#[test]
-fn version_1_opens_and_its_stale_code_gives_way_to_the_ir() {
-    type Survey = (Read<Slice<Vec3>>, Read<Array2<i32>>, Read<Image2d<Float4>>, Write<Slice<f32>>, Uniform<Vec2>);
-    let (device, saved) = (device(), SavedKernel::from_bytes(VERSION_1).unwrap());
-    assert_eq!((saved.name(), saved.targets()), ("survey", vec![]));
-    // SAFETY: Umbel wrote the file.
-    let survey = unsafe { device.load_trusted::<Survey>(&saved) }.unwrap();
-    let points = device.buffer_from(&[Vec3::new(3.0, 4.0, 12.0); 5]).unwrap();
-    let grid = device.array_from([3, 2], &[1, 2, 3, -4, 5, 6]).unwrap().transpose();
-    let image = device.image_from(Format::R32Float, [2, 1], &[0.5f32, 0.25]).unwrap();
-    let out = device.buffer(8).unwrap();
-    survey.dispatch(4, &points, &grid, &image, &out, Vec2::new(2.0, 8.0)).unwrap();
-    assert_eq!(out.to_vec().unwrap(), [5.0, 23.0, 21.0, 13.0, 8.0, 0.25, 80.0, 6.0]);
 }
 
 #[test]

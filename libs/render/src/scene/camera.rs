@@ -21,6 +21,7 @@ pub enum Projection {
 
 /// A pinhole or a parallel view.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Camera {
     /// What its file calls it.

@@ -11,6 +11,7 @@ use crate::{require, stored::one};
 
 /// Where a [`Light`] shines.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub enum LightKind {
     /// From its position in all directions.
@@ -28,6 +29,7 @@ pub enum LightKind {
 
 /// A light with no size. It casts sharp shadows, and no ray can hit it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Light {
     /// Where it shines.

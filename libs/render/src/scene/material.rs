@@ -65,6 +65,7 @@ impl Channel {
 
 /// How a picture lies on a surface.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Texture {
     /// Its index in [`Scene::pictures`](crate::Scene::pictures).
@@ -91,6 +92,7 @@ impl Texture {
 ///
 /// The default is white, opaque, double-sided plastic with a roughness of 0.5.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Material {
     /// What a metal reflects, and anything else scatters or lets through; and alpha.

@@ -8,6 +8,7 @@ use crate::{require, stored::many};
 
 /// Triangles that share vertices. Each list after `triangles` is empty, or has an entry for each vertex.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Mesh {
     /// Where the vertices are.

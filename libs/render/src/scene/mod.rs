@@ -51,6 +51,7 @@ impl Limit {
 
 /// A mesh in one place, with one material.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Object {
     /// Its index in [`Scene::meshes`].
@@ -80,6 +81,7 @@ impl Object {
 /// assert_eq!(Scene::from_bytes(&scene.to_bytes()).unwrap(), scene);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Scene {
     /// Only those that an object names are seen.

@@ -11,6 +11,7 @@ use crate::{require, stored::many};
 
 /// Pixels on the host, in rows from the top.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Picture {
     /// The width and the height.

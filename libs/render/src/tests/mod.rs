@@ -4,6 +4,7 @@ mod films;
 mod gltf;
 mod obj;
 mod sharing;
+mod versions;
 mod transport;
 
 use std::{env, fs};
