@@ -18,6 +18,29 @@ fn umbel(arguments: &str) -> (i32, String, String) {
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
 }
 
+/// Scripts rely on these, so a list only grows.
+#[test]
+fn each_command_keeps_its_flags() {
+    let variant = "--format --adjacent-axis --overlap";
+    for (command, flags) in [
+        ("devices", "--json".into()),
+        ("check", "--device --filter --random --seed --derivatives --commands --option -v --verbose".into()),
+        ("inspect", format!("--target --stage {variant}")),
+        ("precompile", format!("--target -o --output {variant}")),
+        (
+            "render",
+            "-o --output --width --height --spp --max-depth --seed --device --camera --background --environment \
+             --exposure --layers --view --checkpoint --resume --first-sample --stats"
+                .into(),
+        ),
+    ] {
+        let (_, help, _) = umbel(&format!("{command} --help"));
+        let words = help.lines().map(|line| line.split([' ', ',']).filter(|word| !word.is_empty()));
+        let found: Vec<_> = words.flat_map(|words| words.take_while(|word| word.starts_with('-'))).collect();
+        assert_eq!(found.join(" "), format!("{flags} -h --help"), "{command}");
+    }
+}
+
 #[test]
 fn each_back_end_has_devices_or_a_reason() {
     let (code, json, _) = umbel("devices --json");

@@ -18,7 +18,7 @@ use super::{
     plain::{Any, Plain, named, records},
     worker::{Either, Worker, either, in_precision, typed, untyped},
 };
-use crate::{device::Device, resource::Buffer, stream::Stream, waiting::queue};
+use crate::{device::Device, errors::OrRaise, resource::Buffer, stream::Stream, waiting::queue};
 
 records! { "umbel.physics":
     FluidSettings = FluidSettings::water(1.0, 1.0) => {
