@@ -1,5 +1,5 @@
-//! Shows what kernels compute; `docs/window.md` is the manual. It uses only what every user has of the runtime and the
-//! language.
+//! Shows what kernels compute; `docs/window.md` is the manual. But for a device's own swapchain, it uses only what every
+//! user has of the runtime and the language.
 //!
 //! A [`Swapchain`] presents images in a window of any toolkit. A [`Canvas`] draws device buffers into an image, as a
 //! [`Camera`] sees them, and needs no window. The feature `winit` adds a ready-made `Window` with its `Input`.
