@@ -57,7 +57,11 @@ impl<'a> Dispatch<'a> {
 impl fmt::Debug for Dispatch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, Self { size, bindings, .. }) = (&self.shader.source().name, self);
-        f.debug_struct("Dispatch").field("shader", name).field("size", size).field("bindings", bindings).finish_non_exhaustive()
+        f.debug_struct("Dispatch")
+            .field("shader", name)
+            .field("size", size)
+            .field("bindings", bindings)
+            .finish_non_exhaustive()
     }
 }
 

@@ -34,6 +34,7 @@ mod standalone;
 #[doc(hidden)]
 pub mod syntax;
 mod threads;
+#[doc(hidden)]
 mod tracer;
 #[doc(hidden)]
 pub mod untyped;
@@ -43,9 +44,8 @@ pub use derivatives::*;
 pub use glam;
 pub use half;
 pub use memory::{
-    Address, Array, Array1, Array2, Array3, Array4, Bindless, Bytes, Coordinates, Filter, Image, Image2d,
-    Image3d, IntoIndex, Resources, Sampler, SamplerExpr, Slice, Soa, Texel, local,
-    shared, table,
+    Address, Array, Array1, Array2, Array3, Array4, Bindless, Bytes, Coordinates, Filter, Image, Image2d, Image3d,
+    IntoIndex, Resources, Sampler, SamplerExpr, Slice, Soa, Texel, local, shared, table,
 };
 #[doc(hidden)]
 pub use memory::{Captured, Member, Permission, Resource};

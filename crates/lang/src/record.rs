@@ -63,7 +63,7 @@ impl<S> Traced<S> {
 
     /// The IR, and the resources that go with it.
     #[doc(hidden)]
-pub fn into_recording(self) -> Result<Recording, TraceError> {
+    pub fn into_recording(self) -> Result<Recording, TraceError> {
         self.0
     }
 }

@@ -59,14 +59,15 @@ pub use umbel_physics as physics;
 pub use umbel_render as render;
 #[cfg(feature = "image-files")]
 pub use umbel_runtime::ImageFile;
+pub use umbel_runtime::{
+    AccelerationStructure, Array, BackendStatus, BindlessArray, Buffer, ByteBuffer, Completion, Config, Context,
+    Device, DeviceInfo, DeviceKind, Differentiable, DispatchSize, Elements, Error, Event, Fault, Format, GradientCheck,
+    Gradients, Graph, Image, IntoSlot, KernelTime, Kernels, Limits, NativeResource, Optimiser, Parameter, Position,
+    Printed, Profile, Profiler, Recordable, Replaceable, Result, SavedCallable, SavedKernel, Shader, Signature,
+    SoaBuffer, Stream, Tape, Variable, Variant, WrappedVec, check_gradient,
+};
 #[doc(hidden)]
 pub use umbel_runtime::{Arguments, Bind, raw};
-pub use umbel_runtime::{
-    AccelerationStructure, BindlessArray, ByteBuffer, IntoSlot, SoaBuffer, Kernels, NativeResource, SavedCallable, SavedKernel, Signature, Variant, WrappedVec, Array, BackendStatus, Buffer, Completion, Config, Context, Device, DeviceInfo, DeviceKind, Differentiable,
-    DispatchSize, Elements, Error, Event, Fault, Format, GradientCheck, Gradients, Graph, Image, KernelTime, Limits,
-    Optimiser, Parameter, Position, Printed, Profile, Profiler, Recordable, Replaceable, Result, Shader, Stream, Tape,
-    Variable, check_gradient,
-};
 #[cfg(feature = "sparse")]
 pub use umbel_sparse as sparse;
 #[cfg(feature = "swapchain")]

@@ -1,6 +1,7 @@
 //! Compiles a scene's kernels, and runs them for ranges of samples.
 
-use std::{fmt, 
+use std::{
+    fmt,
     ops::Range,
     time::{Duration, Instant},
 };

@@ -1,6 +1,7 @@
 //! Presents an image. One kernel fits it to the window and packs it. Then the device shows that, or the host does.
 
-use std::{fmt, 
+use std::{
+    fmt,
     num::NonZeroU32,
     sync::Arc,
     thread,

@@ -1,6 +1,6 @@
 //! A window on winit that the program's own loop drives.
 
-use std::{fmt, cell::RefCell, collections::HashMap, panic, sync::Arc, time::Duration};
+use std::{cell::RefCell, collections::HashMap, fmt, panic, sync::Arc, time::Duration};
 
 use umbel_lang::Texel;
 use umbel_runtime::{Device, Error, Image, Result};

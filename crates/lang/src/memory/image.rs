@@ -24,7 +24,7 @@ use crate::{
 pub trait Texel: DeviceValue + crate::sealed::BuiltIn {
     /// The type of a channel.
     #[doc(hidden)]
-const SCALAR: ir::Scalar;
+    const SCALAR: ir::Scalar;
     /// The number of channels.
     const CHANNELS: u32;
 }

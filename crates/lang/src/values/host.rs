@@ -22,11 +22,11 @@ use super::{Lift, Scalar};
 pub unsafe trait Value: Lift<Host = Self> + Copy + Send + Sync + 'static {
     /// Whether its memory can be copied to and from a device as it is.
     #[doc(hidden)]
-const PLAIN: bool;
+    const PLAIN: bool;
 
     /// How it lies in memory.
     #[doc(hidden)]
-fn layout() -> Layout;
+    fn layout() -> Layout;
 
     /// Writes it to the start of `bytes`, leaving padding alone. Panics if they are too few.
     fn write(&self, bytes: &mut [u8]);
@@ -48,7 +48,7 @@ pub trait Sealed: Sized {
 pub trait Primitive: Value + Lift<Expr = Scalar<Self>> + Sealed {
     /// The type in the IR.
     #[doc(hidden)]
-const SCALAR: ir::Scalar;
+    const SCALAR: ir::Scalar;
     /// The unsigned integer of the same size.
     type Unsigned: Integer;
     /// The host's vector of two.

@@ -2,7 +2,10 @@
 
 use std::{
     ops::Range,
-    sync::{Arc, atomic::{AtomicBool, Ordering}},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use glam::{UVec3, Vec3};
@@ -263,7 +266,10 @@ fn geometries(sources: &[Source], last: Option<&Built>) -> Result<(Vec<Geometry>
                 (Extent::of(&tree), tree.outline(), Content::New(shape, tree))
             }
         };
-        Ok((Geometry { source, extent, outline, version, is_spent: false.into(), summaries: Mutex::default() }, content))
+        Ok((
+            Geometry { source, extent, outline, version, is_spent: false.into(), summaries: Mutex::default() },
+            content,
+        ))
     };
     plans.into_iter().enumerate().map(geometry).collect()
 }

@@ -5,10 +5,7 @@ use std::{fmt, sync::Arc};
 use umbel_lang::{Bindless, Captured, Texel, Value};
 
 use super::{Buffer, ByteBuffer, Image, sealed::AsArgument};
-use crate::{
-    Device, Result,
-    raw,
-};
+use crate::{Device, Result, raw};
 
 /// Numbered slots, each empty or holding a buffer or an image: the argument for a kernel's `&Bindless`. A clone is a
 /// handle to the same slots.

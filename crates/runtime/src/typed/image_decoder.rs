@@ -1,6 +1,9 @@
 //! Decodes PNG, JPEG, Radiance HDR and OpenEXR files on the host.
 
-use std::{fmt, io::{BufRead, Cursor, Seek}};
+use std::{
+    fmt,
+    io::{BufRead, Cursor, Seek},
+};
 
 use image::{
     ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader,

@@ -62,7 +62,10 @@ fn series(x: Float, terms: UInt) -> (Float, UInt) {
 #[test]
 fn generate() {
     SavedKernel::new(resources).unwrap().save("tests/files/version-1-resources.umbel").unwrap();
-    SavedCallable::new("series", |(x, terms): (Float, UInt)| series(x, terms)).unwrap().save("tests/files/version-1-callable.umbel").unwrap();
+    SavedCallable::new("series", |(x, terms): (Float, UInt)| series(x, terms))
+        .unwrap()
+        .save("tests/files/version-1-callable.umbel")
+        .unwrap();
 }
 
 /// Its code holds the layouts of slots, samplers, mip levels, hits and structures of arrays.

@@ -92,7 +92,8 @@ fn main() -> std::process::ExitCode {
         spread.dispatch(shape, &positions, &velocities[0], &colours)?;
 
         let squares = (0..side * (side - 1)).filter(|node| node % side < side - 1);
-        let triangles = squares.flat_map(|node| [[0, 1, side], [side, 1, side + 1]].map(|steps| node + UVec3::from(steps)));
+        let triangles =
+            squares.flat_map(|node| [[0, 1, side], [side, 1, side + 1]].map(|steps| node + UVec3::from(steps)));
         let (triangles, ball) = (device.buffer_from(&triangles.collect::<Vec<_>>())?, device.buffer_from(&[BALL])?);
 
         let steps = side / 2 * 2;

@@ -149,7 +149,8 @@ fn main() -> std::process::ExitCode {
             move_on.dispatch(nodes, &velocities, &positions)
         };
         let squares = (0..side * (side - 1)).filter(|node| node % side < side - 1);
-        let triangles = squares.flat_map(|node| [[0, side, 1], [1, side, side + 1]].map(|steps| node + UVec3::from(steps)));
+        let triangles =
+            squares.flat_map(|node| [[0, side, 1], [1, side, side + 1]].map(|steps| node + UVec3::from(steps)));
         let triangles = device.buffer_from(&triangles.collect::<Vec<_>>())?;
         let mut camera = Camera::new(Vec3::new(-1.2, 1.2, 2.0), Vec3::new(0.0, 0.48, 0.0));
         while show.advance(|_| (0..STEPS).try_for_each(step))? {

@@ -25,7 +25,10 @@ struct Quality {
 
 /// A rectangle from a corner along two sides.
 fn panel(corner: Vec3, across: Vec3, up: Vec3) -> Mesh {
-    Mesh::new(vec![corner, corner + across, corner + across + up, corner + up], [[0, 1, 2], [0, 2, 3]].map(UVec3::from).into())
+    Mesh::new(
+        vec![corner, corner + across, corner + across + up, corner + up],
+        [[0, 1, 2], [0, 2, 3]].map(UVec3::from).into(),
+    )
 }
 
 /// A tiled corner of a room, whose floor and walls lie just outside the tank's.

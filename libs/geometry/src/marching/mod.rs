@@ -138,7 +138,11 @@ pub struct MarchingCubes {
 
 impl fmt::Debug for MarchingCubes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MarchingCubes").field("origin", &self.origin).field("spacing", &self.spacing).field("closed", &self.closed).finish_non_exhaustive()
+        f.debug_struct("MarchingCubes")
+            .field("origin", &self.origin)
+            .field("spacing", &self.spacing)
+            .field("closed", &self.closed)
+            .finish_non_exhaustive()
     }
 }
 

@@ -211,7 +211,14 @@ impl Summary for Cells {
     fn update(&self, stream: &Stream) -> Result<()> {
         let mut levels = self.levels.iter().rev();
         levels.try_for_each(|level| {
-            self.sum_level.dispatch_on(stream, 8 * level.len(), 8 * level.start, &self.quads, &self.buffer, &self.bounds)
+            self.sum_level.dispatch_on(
+                stream,
+                8 * level.len(),
+                8 * level.start,
+                &self.quads,
+                &self.buffer,
+                &self.bounds,
+            )
         })
     }
 }

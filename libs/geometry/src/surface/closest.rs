@@ -131,7 +131,14 @@ impl Surface {
         let face = closest_face(&self.0.quads, &self.0.bounds, detach(point), detach(max_distance));
         let found = face != NONE;
         if !found {
-            return Closest { found, triangle: face, uv: Float2::ZERO, point, normal: Float3::ZERO, distance: max_distance };
+            return Closest {
+                found,
+                triangle: face,
+                uv: Float2::ZERO,
+                point,
+                normal: Float3::ZERO,
+                distance: max_distance,
+            };
         }
         let [a, b, c] = self.corners(face);
         let uv = triangle::closest([a, b, c], point).1;

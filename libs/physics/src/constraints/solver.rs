@@ -197,7 +197,10 @@ pub struct Solver<T: Precision> {
 
 impl<T: Precision> fmt::Debug for Solver<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Solver").field("max_iterations", &self.max_iterations).field("tolerance", &self.tolerance).finish_non_exhaustive()
+        f.debug_struct("Solver")
+            .field("max_iterations", &self.max_iterations)
+            .field("tolerance", &self.tolerance)
+            .finish_non_exhaustive()
     }
 }
 

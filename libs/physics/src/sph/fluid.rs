@@ -1,7 +1,10 @@
 //! A weakly compressible fluid (Monaghan, 1994): pressure follows from density by Tait's equation, and each step is
 //! explicit.
 
-use std::{fmt, sync::atomic::{AtomicBool, Ordering}};
+use std::{
+    fmt,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use umbel_algorithms::{HashGrid, Precision};
 use umbel_lang::{prelude::*, signature::*};

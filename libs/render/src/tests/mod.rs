@@ -4,8 +4,8 @@ mod films;
 mod gltf;
 mod obj;
 mod sharing;
-mod versions;
 mod transport;
+mod versions;
 
 use std::{env, fs};
 
@@ -32,7 +32,8 @@ fn assert_near(found: Vec3, wanted: Vec3, tolerance: f32) {
 /// A square from -1 to 1 that faces +z, with its texture upright.
 fn square() -> Mesh {
     let corners = [[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]].map(Vec2::from);
-    let mut mesh = Mesh::new(corners.map(|corner| corner.extend(0.0)).into(), vec![UVec3::new(0, 1, 2), UVec3::new(0, 2, 3)]);
+    let mut mesh =
+        Mesh::new(corners.map(|corner| corner.extend(0.0)).into(), vec![UVec3::new(0, 1, 2), UVec3::new(0, 2, 3)]);
     mesh.uvs = corners.map(|corner| corner * Vec2::new(0.5, -0.5) + 0.5).into();
     mesh
 }

@@ -36,7 +36,9 @@ fn survey() -> Scene {
     let light = |kind| Light::new(kind, Vec3::new(1.0, 2.0, 3.0), Vec3::Y, Vec3::NEG_Z);
     let mut scene = Scene {
         pictures: vec![Picture::new([2, 1], Pixels::Bytes((1..=8).collect())), floats.clone()],
-        lights: [LightKind::Point, LightKind::Spot { inner: 0.1, outer: 0.2 }, LightKind::Directional].map(light).into(),
+        lights: [LightKind::Point, LightKind::Spot { inner: 0.1, outer: 0.2 }, LightKind::Directional]
+            .map(light)
+            .into(),
         environment: Environment::Map(floats),
         cameras: vec![
             Camera { name: "near".into(), aspect: Some(1.5), near: 0.1, far: 9.0, ..overhead() },

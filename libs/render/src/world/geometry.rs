@@ -101,7 +101,8 @@ impl Arrays {
     fn add(&mut self, mesh: &Mesh, transform: &Mat4, rows: Rows, first_vertex: usize) {
         let (shift, to_normal) = ((self.positions.len() - first_vertex) as u32, normal_matrix(transform));
         let handedness = handedness(transform);
-        let turn = |&UVec3 { x, y, z }: &UVec3| if handedness < 0.0 { UVec3::new(x, z, y) } else { UVec3::new(x, y, z) };
+        let turn =
+            |&UVec3 { x, y, z }: &UVec3| if handedness < 0.0 { UVec3::new(x, z, y) } else { UVec3::new(x, y, z) };
         self.triangles.extend(mesh.triangles.iter().map(|triangle| turn(triangle) + shift));
         self.positions.extend(mesh.vertices.iter().map(|&position| transform.transform_point3(position)));
         for index in (0..mesh.vertices.len()).take_while(|_| rows.count > 0) {

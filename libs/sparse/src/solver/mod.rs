@@ -87,7 +87,11 @@ pub struct Solver<T: Precision> {
 
 impl<T: Precision> fmt::Debug for Solver<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Solver").field("tolerance", &self.tolerance).field("max_iterations", &self.max_iterations).field("preconditioner", &self.preconditioner).finish_non_exhaustive()
+        f.debug_struct("Solver")
+            .field("tolerance", &self.tolerance)
+            .field("max_iterations", &self.max_iterations)
+            .field("preconditioner", &self.preconditioner)
+            .finish_non_exhaustive()
     }
 }
 

@@ -28,17 +28,15 @@ fn sum_over<T: Precision>(len: UInt, partials: &mut [[T; 2]], mut add: impl FnMu
 #[kernel]
 pub fn measure<T: Precision>(states: &[State<T>], partials: &mut [[T; 2]], b: &[T]) {
     sum_over(b.len(), partials, |i: UInt, sums: Vector2<T>| {
-            let scaled = b[i] * states[0].scale;
-sums + Vector2::<T>::new(scaled.abs(), scaled * scaled)
+        let scaled = b[i] * states[0].scale;
+        sums + Vector2::<T>::new(scaled.abs(), scaled * scaled)
     });
 }
 
 /// Sums `y` with `other` and with itself.
 #[kernel]
 pub fn dots<T: Precision>(partials: &mut [[T; 2]], y: &[T], other: &[T]) {
-    sum_over(y.len(), partials, |i: UInt, sums: Vector2<T>| {
-sums + Vector2::<T>::new(other[i], y[i]) * y[i]
-    });
+    sum_over(y.len(), partials, |i: UInt, sums: Vector2<T>| sums + Vector2::<T>::new(other[i], y[i]) * y[i]);
 }
 
 /// Sets the residual `r` from the product `q`, and the first direction `p`.
@@ -52,13 +50,13 @@ pub fn start<T: Precision>(kernels: &Kernels, groups: Groups, is_cg: bool) -> Re
                              p: &mut [T]| {
         let count = r.len() / groups.size;
         sum_over(count, partials, |group: UInt, mut sums: Vector2<T>| {
-                for i in groups.members(group) {
-                    r[i] = (b[i] - q[i]) * states[0].scale;
-                }
-                for (i, z) in groups.members(group).into_iter().zip(groups.precondition(inverses, r, group)) {
-                    p[i] = z;
-                    sums += Vector2::<T>::new(select(is_cg, z, r[i]), r[i]) * r[i];
-                }
+            for i in groups.members(group) {
+                r[i] = (b[i] - q[i]) * states[0].scale;
+            }
+            for (i, z) in groups.members(group).into_iter().zip(groups.precondition(inverses, r, group)) {
+                p[i] = z;
+                sums += Vector2::<T>::new(select(is_cg, z, r[i]), r[i]) * r[i];
+            }
             sums
         });
     });
@@ -73,12 +71,12 @@ pub fn cg_residual<T: Precision>(kernels: &Kernels, groups: Groups) -> Result<Pa
             return;
         }
         sum_over(count, partials, |group: UInt, mut sums: Vector2<T>| {
-                for i in groups.members(group) {
-                    r[i] -= state.alpha * q[i];
-                }
-                for (i, z) in groups.members(group).into_iter().zip(groups.precondition(inverses, r, group)) {
-                    sums += Vector2::<T>::new(z, r[i]) * r[i];
-                }
+            for i in groups.members(group) {
+                r[i] -= state.alpha * q[i];
+            }
+            for (i, z) in groups.members(group).into_iter().zip(groups.precondition(inverses, r, group)) {
+                sums += Vector2::<T>::new(z, r[i]) * r[i];
+            }
             sums
         });
     });
@@ -132,9 +130,9 @@ pub fn whole_step<T: Precision>(
         return;
     }
     sum_over(r.len(), partials, |i: UInt, sums: Vector2<T>| {
-            x[i] += (state.alpha * p[i] + state.omega * z[i]) * state.scale.recip();
-            r[i] -= state.omega * t[i];
-sums + Vector2::<T>::new(shadow[i], r[i]) * r[i]
+        x[i] += (state.alpha * p[i] + state.omega * z[i]) * state.scale.recip();
+        r[i] -= state.omega * t[i];
+        sums + Vector2::<T>::new(shadow[i], r[i]) * r[i]
     });
 }
 

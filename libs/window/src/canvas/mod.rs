@@ -212,8 +212,7 @@ impl Drawing<'_> {
         size: f32,
         paint: Paint<'_>,
     ) -> Result<()> {
-        let Canvas { device, rasters, nearest, owners, surfaces, shadows, no_vectors, .. } =
-            &mut *self.canvas;
+        let Canvas { device, rasters, nearest, owners, surfaces, shadows, no_vectors, .. } = &mut *self.canvas;
         let (colour, colours) = match paint {
             Paint::Plain(colour) => (colour, None),
             Paint::PerVertex(colours) => (Vec3::ZERO, Some(colours)),
