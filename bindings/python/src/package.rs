@@ -22,5 +22,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     umbel_cpu::set_llvm_folder(file.with_file_name("_llvm"));
     let folders = module.py().import("sys")?.getattr("path")?;
     umbel_cuda::set_python_folders(folders.try_iter()?.filter_map(|folder| folder.ok()?.extract().ok()).collect());
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(run_command, module)?)
 }

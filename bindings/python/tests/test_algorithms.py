@@ -157,7 +157,7 @@ def test_a_generator_walks_the_blocks_of_philox(device):
 
 @pytest.mark.parametrize("scalar, vector", [(um.Float, um.Float3), (um.Double, um.Double3)])
 def test_a_kernel_loops_over_neighbours_and_sees_each_build(device, scalar, vector):
-    grid = HashGrid(device, 300, 0.2, scalar)
+    grid = HashGrid(device, 300, 0.2, precision=scalar)
 
     @um.kernel
     def gather(points: um.Buffer[vector], sums: um.Buffer[vector]):

@@ -31,7 +31,7 @@ def test_exports_source_with_no_gpu():
         Export.of(clear).source()
     assert "umbel_clear(" in Export.of(clear).with_format("picture", um.Format.Rgba8Unorm).source()
     assert "umbel_scan_tiles(" in Scan.kernels(Operator(um.UInt, 0, lambda a, b: a ^ b))[1].source()
-    assert "double" in Solver.kernels(um.Double)[2].source()
+    assert "double" in Solver.kernels(precision=um.Double)[2].source()
 
 
 @pytest.mark.skipif("UMBEL_NVRTC" not in os.environ, reason="it needs NVRTC")

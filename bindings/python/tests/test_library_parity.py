@@ -13,6 +13,13 @@ ROOT = Path(__file__).parents[3]
 # What Python says in another way.
 OTHERWISE = {
     "algorithms": {"Precision": "an argument", "Neighbours": "what a `for` loop takes"},
+    "geometry": {"Overlaps": "what a `for` loop takes"},
+    "sparse": {
+        "Preconditioner.None": "None",
+        "LinearOperator.with_diagonal": "a keyword",
+        "LinearOperator.with_tape": "a keyword",
+        "LinearOperator.with_transpose": "a keyword",
+    },
     "physics": {"BodyExpr": "Body", "ConstraintExpr": "Constraint", "KindExpr": "Kind"},
     "render": {"Pixels": "a NumPy array"},
     "window": {"Paint": "a colour or a buffer", "raw_window_handle": "a number"},
@@ -31,6 +38,7 @@ def exported(text):
 def members(text):
     """Each public method, field and case, as `Type.member`."""
     text = re.sub(r"#\[doc\(hidden\)\]\s*pub ", "", text)
+    text = re.sub(r"(?ms)^#\[doc\(hidden\)\]\nimpl.*?^\}", "", text)
     block = r"^( *){}[^\n;]*?(?:\n\1where\n[^{{]*)?\{{\n(.*?)^\1\}}"
     for header, member in [
         (r"impl(?:<[^\n]*?>)? (\$?\w+)(?![^\n]* for )", r"^ +pub (?:const |unsafe )?(?:fn|const) (\w+)"),

@@ -81,8 +81,8 @@ def missing(cls, methods):
     def has_twin(method):
         plain = method.removesuffix("_on")
         twin, _, parameter = RENAMED.get(f"{cls.__name__}.{plain}", RENAMED.get(plain, plain)).partition(",")
-        if twin == "device" and not hasattr(cls, twin):
-            return any(".device" in inspect.getsource(base) for base in cls.__mro__[:-1] if base.__module__ != "typing")
+        if any(twin in inspect.get_annotations(base) for base in cls.__mro__):
+            return True
         wanted = {parameter} - {""} | ({"stream"} if plain != method else set())
         return hasattr(cls, twin) and (not wanted or wanted <= set(inspect.signature(getattr(cls, twin)).parameters))
 
@@ -136,7 +136,7 @@ def declared(folder, keyword, name):
     ],
 )
 def test_records_have_the_same_fields(folder, name):
-    assert list(getattr(um, name)._fields) == declared(folder, "struct", name)
+    assert list(inspect.get_annotations(getattr(um, name))) == declared(folder, "struct", name)
 
 
 def test_enums_have_the_same_members():

@@ -14,7 +14,10 @@ both = pytest.mark.parametrize("precision, tolerance", [(um.Float, 1e-5), (um.Do
 def test_density_is_the_sum_over_all_pairs(device, precision, tolerance):
     rng, h, dtype = np.random.default_rng(1), 0.2, um.dtype_of(precision)
     positions, masses = rng.random((200, 3), dtype), 1 + rng.random(200, dtype)
-    density, densities = Density(device, 200, h, precision).on(device.create_stream()), device.buffer(precision, 200)
+    density, densities = (
+        Density(device, 200, h, precision=precision).on(device.create_stream()),
+        device.buffer(precision, 200),
+    )
     density.run(positions, masses, densities)
     q = np.linalg.norm(positions[:, None] - positions.astype(float), axis=2) / h
     spline = (np.maximum(2 - q, 0) ** 3 - 4 * np.maximum(1 - q, 0) ** 3) / (4 * np.pi * h**3)
@@ -50,7 +53,7 @@ def test_a_contact_stops_a_fall_and_slows_a_slide(device, precision, tolerance):
     assert floor.kind == Kind.Contact and pickle.loads(pickle.dumps(floor)) == floor
     motor = Constraint[precision].angular([WORLD, 0], (0, 0, 1)).with_target((3, 0, 0))
     bodies = device.buffer_from([Body[precision](velocity=(4, -2, 0), mass=3, inverse_inertia=np.eye(3))])
-    impulses, solver = device.buffer(type(floor.target), 2), Solver(device, precision)
+    impulses, solver = device.buffer(type(floor.target), 2), Solver(device, precision=precision)
     solver.max_iterations = 8
     report = solver.solve(bodies, [floor, motor], impulses)
     assert (report.iterations, report.colours) == (8, 2) and report.residual < tolerance

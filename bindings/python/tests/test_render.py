@@ -37,7 +37,7 @@ def poster():
     """An unlit texture of 2 x 2 pixels, which fills the left half of a picture of 8 x 4."""
     scene = Scene(environment=Environment.Constant(SKY))
     scene.pictures.append(Picture(np.arange(12.0).reshape(2, 2, 3) / 12))
-    texture = Texture(0, um.Sampler(um.Filter.Nearest, um.Address.Clamp))
+    texture = Texture(0, sampler=um.Sampler(um.Filter.Nearest, um.Address.Clamp))
     moved = np.eye(4)
     moved[3, 0] = -1
     mesh = Mesh(CORNERS, TRIANGLES, uvs=[[0, 1], [1, 1], [1, 0], [0, 0]])
@@ -79,11 +79,11 @@ def test_films_merge_pickle_and_save(renderer, tmp_path):
 
 def test_ctrl_c_and_the_callback_end_a_render_and_keep_its_samples(renderer):
     film = renderer.film()
-    renderer.add(film, 10**9, lambda samples: samples < 3)
+    renderer.add(film, 10**9, go_on=lambda samples: samples < 3)
     assert 3 <= film.samples() < 100
     before, timer = film.samples(), threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
-        renderer.add(film, 10**9, lambda _: timer.ident or timer.start())
+        renderer.add(film, 10**9, go_on=lambda _: timer.ident or timer.start())
     assert film.samples() > before
     np.testing.assert_allclose(film.pixels()[0, 7], SKY, rtol=1e-4)
 
@@ -91,7 +91,10 @@ def test_ctrl_c_and_the_callback_end_a_render_and_keep_its_samples(renderer):
 def test_a_scene_keeps_every_field_through_rust():
     scene = poster()
     scene.materials += [Material(alpha=Alpha.Mask(0.25), sheen=(0.5, 0, 1)), Material(alpha=Alpha.Blend)]
-    scene.lights += [Light(LightKind.Spot(0.25, 0.5), (1, 2, 3), (4, 5, 6), (0, 0, 1), 7), Light(LightKind.Point, SKY)]
+    scene.lights += [
+        Light(LightKind.Spot(0.25, 0.5), (1, 2, 3), position=(4, 5, 6), direction=(0, 0, 1), range=7),
+        Light(LightKind.Point, SKY),
+    ]
     scene.environment = Environment.Map(Picture(np.uint8([[7, 9]])))
     copy = pickle.loads(pickle.dumps(scene))
     assert copy == scene != poster()

@@ -117,7 +117,7 @@ def test_impossible_sizes_are_refused(device):
         device.byte_buffer(2**32)
     with pytest.raises(ValueError, match="1 to 4 axes"):
         device.array(um.Float, (1,) * 5)
-    with pytest.raises(TypeError, match="made by a method of a Device"):
+    with pytest.raises(TypeError, match="cannot be called; use `device.buffer`"):
         um.Buffer([1.0])
 
 

@@ -108,7 +108,8 @@ def test_a_kernel_is_an_operator(device):
 def test_mistakes_are_named(device):
     a, x = SparseMatrix.from_scipy(device, system(0.0, np.float32)), device.buffer(um.Float, 81)
     solver, b = Solver.cg(device, max_iterations=2), np.ones(81, np.float32)
-    assert solver.attempt(a, b, x)[:2] == (Outcome.OUT_OF_ITERATIONS, 2)
+    report = solver.attempt(a, b, x)
+    assert (report.outcome, report.iterations) == (Outcome.OutOfIterations, 2)
     for error, words, mistake in [
         (um.InvalidError, "did not converge", lambda: solver.solve(a, b, x)),
         (um.InvalidError, "right side of 80", lambda: solver.solve(a, b[1:], x)),

@@ -189,5 +189,5 @@ def test_a_sink_is_called_on_the_thread_that_waits():
     threading.Timer(0.05, gate.signal, [1]).start()
     device.wait()
     (text, dropped), threads = zip(*heard, strict=True)
-    assert (text.kernel, text.position.file, dropped) == ("greet", __file__, um.Dropped(2))
+    assert (text.kernel, text.position.file, dropped) == ("greet", __file__, um.Dropped(messages=2))
     assert set(threads) == {threading.current_thread()}

@@ -39,6 +39,13 @@ def traceback_at(position: Position, function: str) -> TracebackType:
 class Error(Exception):
     """A failure of Umbel's. After any but `LostError` the device is still usable."""
 
+    # Tracebacks and pickles then have the name that programs use.
+    __module__ = "umbel"
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__ == __name__:
+            cls.__module__ = Error.__module__
+
 
 class UnavailableError(Error):
     """There is no such back end, or it lacks a driver, a library or its hardware."""
@@ -49,6 +56,8 @@ class InvalidError(Error, ValueError):
 
 
 class _PlacedError(Error):
+    position: Position | None
+
     def __init__(self, message: str, position: Place | None = None, kernel: str = "<kernel>") -> None:
         super().__init__(message)
         self.position = None if position is None else Position(*position)
@@ -69,6 +78,10 @@ class Fault(_PlacedError):
 
     For what the sanitizer finds, `other` is a second position and the thread that was there.
     """
+
+    kernel: str
+    thread: tuple[int, ...]
+    other: tuple[Position, tuple[int, ...]] | None
 
     def __init__(
         self,

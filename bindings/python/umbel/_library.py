@@ -21,6 +21,11 @@ def native_device(device: Device) -> _native.Device:
     return device._raw
 
 
+def native_stream(stream: Stream) -> _native.Stream:
+    expect(stream, Stream, "stream")
+    return stream._raw
+
+
 def _holding(name: str, buffer: Buffer[Any], element: type[Value]) -> _native.Buffer:
     if layout_of(buffer.element) != layout_of(element):
         raise TypeError(f"`{name}` must hold {element.__name__}, not {buffer.element.__name__}")
@@ -83,6 +88,8 @@ class InEitherPrecision(Struct):
 
 class OnStream:
     """An object that works on one stream of its device."""
+
+    device: Device
 
     def __init__(self, device: Device) -> None:
         native_device(device)

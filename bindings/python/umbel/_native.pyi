@@ -377,6 +377,8 @@ def is_on(resource: Resource, device: Device) -> bool: ...
 
 # package.rs
 
+__version__: str
+
 def run_command(arguments: Sequence[str]) -> int: ...
 
 # libraries/algorithms.rs

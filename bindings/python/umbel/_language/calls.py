@@ -10,7 +10,7 @@ import inspect
 import operator
 import re
 from types import FunctionType, MethodType
-from typing import Any, SupportsIndex, TypeVar, cast
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from .source import annotations_of, capture_source, traced_form
 from .tracing import active, current
 from .types import Value, mismatch
 
-F = TypeVar("F", bound=collections.abc.Callable[..., Any])
+R = TypeVar("R")
 
 _CONTAINERS = (list, dict, set, collections.deque, bytearray, np.ndarray)
 _MUTATORS = frozenset((
@@ -151,17 +151,17 @@ class Callable:
         return result
 
 
-def callable(function: F) -> F:
+def callable(function: collections.abc.Callable[..., R]) -> collections.abc.Callable[..., R]:
     """Lets a function or a method branch and loop on device values, and assign to device memory.
 
     Its parameters take anything, unless an annotation names a device type. Calls with the same host arguments and
-    resources share one function in the IR.
+    resources share one function in the IR. A type checker sees only its result, since an argument may be a literal.
     """
     plain = function.__wrapped__ if isinstance(function, Callable) else function
     if not inspect.isfunction(plain):
         raise TypeError("`@callable` goes directly on a function, below any `@staticmethod` or `@property`")
     capture_source(plain)
-    return cast(F, Callable(plain))
+    return Callable(plain)
 
 
 def nested(function: Any) -> Callable:

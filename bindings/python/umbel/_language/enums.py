@@ -25,7 +25,7 @@ class Enum(Value):
 
     @classmethod
     def _convert(cls, value: Any) -> Any:
-        if isinstance(value, Variant) and value.type is cls and not value.fields._fields:
+        if isinstance(value, Variant) and value._type is cls and not value._struct._fields:
             return value()
         if isinstance(value, np.void) and value.dtype == cls._dtype():
             return cls._of(Handle.read(cls._layout, value.tobytes()))
@@ -62,25 +62,25 @@ class Enum(Value):
     def from_tag(cls, tag: Any) -> Any:
         """The variant with a tag, and zeros for any fields. A tag that none has is a fault."""
         tag = coerce(tag, cls._tag)
-        is_known = coerce(any_of(tag == variant.tag for variant in cls._variants), Bool)
+        is_known = coerce(any_of(tag == variant.tag() for variant in cls._variants), Bool)
         require(is_known._leaves[0], f"{tag} is the tag of no variant of `{cls.__name__}`")
         return cls._zero()._pack(0, tag)
 
     def __eq__(self, other: object) -> Bool:  # type: ignore[override]
-        return other.holds(self) if isinstance(other, Variant) else super().__eq__(other)
+        return other._holds(self) if isinstance(other, Variant) else super().__eq__(other)
 
     def __ne__(self, other: object) -> Bool:  # type: ignore[override]
-        return ~other.holds(self) if isinstance(other, Variant) else super().__ne__(other)
+        return ~other._holds(self) if isinstance(other, Variant) else super().__ne__(other)
 
     __hash__ = Value.__hash__
 
     def __format__(self, spec: str) -> str:
         parts = []
         for variant in self._variants:
-            holds = variant.holds(self)
+            holds = variant._holds(self)
             known = holds._leaves[0].constant()
             if known is not False:
-                text = format(variant.fields_of(self), spec).removesuffix("()")
+                text = format(variant._fields_of(self), spec).removesuffix("()")
                 parts.append(text if known else mark(self, "{(}", list(holds._leaves)) + text + mark(self, "{)}", []))
         return "".join(parts)
 
@@ -89,25 +89,29 @@ class Variant(Constant):
     """One variant of an enum. Calling it makes a value, and in a `case` it is a pattern."""
 
     def __init__(self, enum: type[Enum], tag: int, fields: Any, scalars: list[tuple[int, Any]]) -> None:
-        self.type, self.tag, self.fields, self.scalars = enum, tag, fields, scalars
+        self._type, self._number, self._struct, self._scalars = enum, tag, fields, scalars
 
     def __call__(self, *values: Any, **named: Any) -> Any:
-        result = self.type._zero()._pack(0, self.type._tag(self.tag))
-        for (offset, scalar), leaf in zip(self.scalars, self.fields(*values, **named)._leaves, strict=True):
+        result = self._type._zero()._pack(0, self._type._tag(self._number))
+        for (offset, scalar), leaf in zip(self._scalars, self._struct(*values, **named)._leaves, strict=True):
             result = result._pack(offset, scalar._of([leaf]))
         return result
 
     def __repr__(self) -> str:
-        return f"{self.type.__name__}.{self.fields.__name__}"
+        return f"{self._type.__name__}.{self._struct.__name__}"
 
-    def holds(self, value: Any) -> Bool:
+    def tag(self) -> int:
+        """Its number, as a value of it gives."""
+        return self._number
+
+    def _holds(self, value: Any) -> Bool:
         """Whether a value is of this variant."""
-        return coerce(value, self.type).tag() == self.tag  # type: ignore[no-any-return]
+        return coerce(value, self._type).tag() == self._number  # type: ignore[no-any-return]
 
-    def fields_of(self, value: Any) -> Struct:
+    def _fields_of(self, value: Any) -> Struct:
         """A value's fields, as if it were of this variant."""
-        whole = coerce(value, self.type)
-        return self.fields._of([whole._unpack(offset, scalar)._leaves[0] for offset, scalar in self.scalars])  # type: ignore[no-any-return]
+        whole = coerce(value, self._type)
+        return self._struct._of([whole._unpack(offset, scalar)._leaves[0] for offset, scalar in self._scalars])  # type: ignore[no-any-return]
 
 
 def enum(cls: type | None = None, /, *, tag: Any = UInt) -> Any:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from .._native import Object, tracer
 from .builtins import call
-from .memory import Bytes, Resource, Slice
+from .memory import Bytes, Counted, Resource, Slice
 from .names import Bool, UInt
 from .parameters import check_texel
 from .places import as_coordinates, as_index
@@ -78,11 +78,13 @@ class Pixels(Resource, Generic[X]):
 
     _kind = "image"
     _rank: ClassVar[int]
+    _image: Object
 
-    def __init__(self, memory: Object, element: Any, slot: UInt | None = None) -> None:
-        super().__init__(memory, element)
-        name = f"Image{self._rank}d<{element._scalar._code}>"
-        self._image = call(name, memory) if slot is None else call(f"Bindless.{name}", call("Bindless", memory), slot)
+    @classmethod
+    def _over(cls, memory: Object, element: Any, slot: UInt | None = None) -> Self:
+        name = f"Image{cls._rank}d<{element._scalar._code}>"
+        image = call(name, memory) if slot is None else call(f"Bindless.{name}", call("Bindless", memory), slot)
+        return cls._with(_memory=memory, _element=element, _image=image)
 
     def _texel(self, method: str, *arguments: Any) -> X:
         if method.startswith("sample") and not self._element._scalar._is_float:
@@ -92,7 +94,7 @@ class Pixels(Resource, Generic[X]):
     def _at(self, at: Any) -> Any:
         return NAMED[f"UInt{self._rank}"]._of(tracer.unsigned(as_coordinates(at, self._rank)))
 
-    def len(self) -> UInt:
+    def _length(self) -> UInt:
         raise TypeError("an image has a `size()`, not a length")
 
     def read(self, at: Any) -> X:
@@ -142,7 +144,7 @@ class Image3d(Pixels[X]):
     _rank = 3
 
 
-class Bindless(Resource):
+class Bindless(Counted):
     """A bindless array inside a kernel. Using a slot that is out of range, is empty or holds another type is a fault."""
 
     _kind, _rank = "bindless", 1
@@ -154,7 +156,7 @@ class Bindless(Resource):
     def buffer(self, element: type[X], slot: Any) -> Slice[X]:
         """The buffer in a slot."""
         wanted = as_type(element)
-        return Slice(tracer.window(self._memory, wanted._layout, as_index(slot)), wanted)
+        return Slice._over(tracer.window(self._memory, wanted._layout, as_index(slot)), wanted)
 
     def bytes(self, slot: Any) -> Bytes:
         """The byte buffer, or the buffer of `UInt`, in a slot."""
@@ -163,9 +165,9 @@ class Bindless(Resource):
     def image(self, texel: type[X], slot: Any) -> Image2d[X]:
         """The 2D image in a slot. It may have any format whose channels read as `texel`'s, and is only read."""
         check_texel(as_type(texel))
-        return Image2d(self._memory, as_type(texel), _unsigned(slot))
+        return Image2d._over(self._memory, as_type(texel), _unsigned(slot))
 
     def image_3d(self, texel: type[X], slot: Any) -> Image3d[X]:
         """The 3D image in a slot."""
         check_texel(as_type(texel))
-        return Image3d(self._memory, as_type(texel), _unsigned(slot))
+        return Image3d._over(self._memory, as_type(texel), _unsigned(slot))

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
 
+from .._made import Made
 from .._native import Capture, Layout, Object, tracer
 from .builtins import call
 from .names import Bool, UInt
 from .parameters import Parameter
 from .places import Place, as_coordinates, as_index
 from .slots import Slot, lower
-from .types import NAMED, Value, as_type, coerce, to_bytes
+from .types import NAMED, Value, as_type, coerce, describe, to_bytes
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 T = TypeVar("T")
 
 
-class Resource:
+class Resource(Made):
     """A resource as a kernel sees it."""
 
+    _made_by = "it to annotate a kernel's parameter, and have a `Device` make the argument"
+    _memory: Object
+    _element: Any
     _kind: ClassVar[str]
     _views: ClassVar[dict[tuple[str, int], type[Resource]]] = {}
 
@@ -30,8 +37,26 @@ class Resource:
         if hasattr(cls, "_kind") and hasattr(cls, "_rank"):
             Resource._views[cls._kind, cls._rank] = cls
 
-    def __init__(self, memory: Object, element: Any) -> None:
-        self._memory, self._element = memory, element
+    @classmethod
+    def _over(cls, memory: Object, element: Any) -> Self:
+        return cls._with(_memory=memory, _element=element)
+
+    def _length(self) -> UInt:
+        """What Python's `len` gives."""
+        raise TypeError(f"{describe(self)} has no length")
+
+    def __len__(self) -> NoReturn:
+        raise TypeError("this length is known only on the device, so outside a `@kernel` or `@callable` use `.len()`")
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("device memory cannot be iterated; loop over `range(len(a))`")
+
+
+class Counted(Resource):
+    """A resource that has a length."""
 
     def len(self) -> UInt:
         """The number of elements."""
@@ -41,14 +66,8 @@ class Resource:
         """Whether there are none."""
         return self.len() == 0
 
-    def __len__(self) -> int:
-        raise TypeError("this length is known only on the device, so outside a `@kernel` or `@callable` use `.len()`")
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __iter__(self) -> NoReturn:
-        raise TypeError("device memory cannot be iterated; loop over `range(len(a))`")
+    def _length(self) -> UInt:
+        return self.len()
 
 
 def _native_kind(parameter: Parameter) -> tuple[str, Layout, int]:
@@ -71,7 +90,7 @@ def declare(parameter: Parameter, prefix: str = "") -> Any:
         return group
     if parameter.kind != "value":
         memory = tracer.declare(name, _native_kind(parameter), parameter.is_mut)
-        return _view_class(parameter)(memory, parameter.type)
+        return _view_class(parameter)._over(memory, parameter.type)
     place = Place(tracer.argument(name, parameter.type._layout), parameter.type)
     # A struct or an array stays in the argument block, so that a device index can reach into it.
     return place.load() if hasattr(parameter.type, "__neg__") else place
@@ -89,10 +108,10 @@ class Capturable:
     def capture(self) -> Any:
         """Inside a kernel, what a parameter would be. Indexing it there, or calling a kernel's method, does this too."""
         parameter, parts = self._captured()
-        return _view_class(parameter)(tracer.capture(_native_kind(parameter), list(parts)), parameter.type)
+        return _view_class(parameter)._over(tracer.capture(_native_kind(parameter), list(parts)), parameter.type)
 
 
-class Elements(Resource, Generic[T]):
+class Elements(Counted, Generic[T]):
     """Memory that is indexed. An index out of range is a fault.
 
     An element of a number of 32 or 64 bits, or such a field, has Rust's atomics: `counts[i].fetch_add(1)`, `fetch_sub`,
@@ -140,7 +159,11 @@ class Grid(Elements[T]):
         return NAMED[f"UInt{self._rank}".removesuffix("1")]._of(extents)
 
     def len(self) -> UInt:
-        """The extent of the first axis."""
+        """The number of elements, on all axes together. `len(array)` is the first extent, as on the host."""
+        count: UInt = self.shape if self._rank == 1 else self.shape.element_product()
+        return count
+
+    def _length(self) -> UInt:
         return UInt._of(self.shape._leaves[:1])
 
 
@@ -168,7 +191,7 @@ class Array4(Grid[T]):
     _rank = 4
 
 
-class Bytes(Resource):
+class Bytes(Counted):
     """A byte buffer inside a kernel. It holds values of any type, at multiples of their alignment or of 4."""
 
     _kind, _rank = "bytes", 1
@@ -178,7 +201,7 @@ class Bytes(Resource):
         """The bytes of a buffer of `UInt`."""
         if not isinstance(words, Slice) or words._element is not UInt or words._len is not None:
             raise TypeError("`from_words` takes a buffer of `UInt`")
-        return cls(words._memory, UInt)
+        return cls._over(words._memory, UInt)
 
     def len(self) -> UInt:
         """The number of bytes, a multiple of 4."""
@@ -190,23 +213,23 @@ class Bytes(Resource):
 
     def words(self) -> Slice[UInt]:
         """The same memory as `UInt`s, for atomics."""
-        return Slice(self._memory, UInt)
+        return Slice._over(self._memory, UInt)
 
-    def load(self, type_: type[T], offset: Any) -> T:
+    def load(self, element: type[T], offset: Any) -> T:
         """The value that starts at `offset`."""
-        wanted = as_type(type_)
+        wanted = as_type(element)
         return lower(wanted._of(tracer.load_bytes(self._memory, wanted._layout, as_index(offset))))  # type: ignore[no-any-return]
 
-    def store(self, type_: Any, offset: Any, value: Any) -> None:
+    def store(self, element: Any, offset: Any, value: Any) -> None:
         """Writes a value that starts at `offset`. Threads may write neighbouring values at once, however small."""
-        stored = coerce(value, as_type(type_))
+        stored = coerce(value, as_type(element))
         tracer.store_bytes(self._memory, stored._layout, as_index(offset), stored._leaves)
 
 
 def _fixed(element: type[Value], length: int, make: Any) -> Slice[Any]:
     if length < 0:
         raise ValueError(f"there cannot be {length} elements")
-    row: Slice[Any] = Slice(make(Layout.array(element._layout, min(length, 2**32 - 1))), element)
+    row: Slice[Any] = Slice._over(make(Layout.array(element._layout, min(length, 2**32 - 1))), element)
     row._len = length
     return row
 

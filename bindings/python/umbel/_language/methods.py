@@ -27,24 +27,24 @@ def _documented(method: F, doc: str) -> F:
 
 
 def _unary(op: str, doc: str) -> Callable[[C], C]:
-    return _documented(lambda self: apply(op, (self,)), doc)
+    return _documented(lambda self, /: apply(op, (self,)), doc)
 
 
 def _binary(op: str, doc: str) -> Callable[[C, Any], C]:
-    return _documented(lambda self, other: apply(op, (self, other)), doc)
+    return _documented(lambda self, other, /: apply(op, (self, other)), doc)
 
 
 def _ternary(op: str, doc: str) -> Callable[[C, Any, Any], C]:
-    return _documented(lambda self, second, third: apply(op, (self, second, third)), doc)
+    return _documented(lambda self, second, third, /: apply(op, (self, second, third)), doc)
 
 
 def _comparison(op: str, symbol: str) -> Callable[[Any, Any], Any]:
     order = -1 if symbol[0] == ">" else 1
-    return _documented(lambda self, other: apply(op, (self, other)[::order]), f"`{symbol}` on each component.")
+    return _documented(lambda self, other, /: apply(op, (self, other)[::order]), f"`{symbol}` on each component.")
 
 
 def _bit_count(op: str, doc: str) -> Callable[[Any], Any]:
-    return _documented(lambda self: apply(op, (self,)).cast(NAMED["UInt"]), doc)
+    return _documented(lambda self, /: apply(op, (self,)).cast(NAMED["UInt"]), doc)
 
 
 def _operator(function: Callable[[Any, Any], Any]) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:

@@ -115,7 +115,7 @@ def instance(kind: Any, positional: Sequence[Pattern], named: Mapping[str, Patte
     def test(subject: Any) -> Outcome:
         condition: Any = True
         if isinstance(kind, Variant):
-            condition, subject = kind.holds(subject), kind.fields_of(subject)
+            condition, subject = kind._holds(subject), kind._fields_of(subject)
         elif not isinstance(subject, kind):
             return _FAILED
         if len(positional) == 1 and not hasattr(subject, "__match_args__") and not isinstance(subject, Value):

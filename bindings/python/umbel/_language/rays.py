@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from .._made import Made
 from .._native import Object
 from .builtins import call
 from .memory import Resource
@@ -60,7 +61,13 @@ class Instance(Struct):
     opaque: Bool
 
     def __new__(
-        cls, geometry: Any = 0, transform: Any = Float4x4.IDENTITY, id: Any = 0, mask: Any = 0xFF, opaque: Any = False
+        cls,
+        geometry: Any = 0,
+        transform: Any = Float4x4.IDENTITY,
+        *,
+        id: Any = 0,
+        mask: Any = 0xFF,
+        opaque: Any = False,
     ) -> Self:
         return cls._zero().replace(geometry=geometry, transform=transform, id=id, mask=mask, opaque=opaque)
 
@@ -73,11 +80,11 @@ class Aabb(Struct):
     max: Float3
 
 
-class RayQuery:
+class RayQuery(Made):
     """A search along one ray in which the kernel's own code decides what is a hit."""
 
-    def __init__(self, query: Object) -> None:
-        self._query = query
+    _made_by = "`accel.query(ray)`"
+    _query: Object
 
     def proceed(self) -> Bool:
         """Goes to the next candidate, and tells whether there is one."""
@@ -108,10 +115,11 @@ class Accel(Resource):
     """An acceleration structure inside a kernel. A ray sees an instance if their masks have a bit in common."""
 
     _kind, _rank = "accel", 1
+    _raw: Object
 
-    def __init__(self, memory: Object, element: Any) -> None:
-        super().__init__(memory, element)
-        self._raw = call("Accel", memory)
+    @classmethod
+    def _over(cls, memory: Object, element: Any) -> Self:
+        return cls._with(_memory=memory, _element=element, _raw=call("Accel", memory))
 
     def closest_hit(self, ray: Ray, mask: Any = 0xFF) -> Hit:
         """The nearest triangle. It takes every instance as opaque, and sees no boxes."""
@@ -123,8 +131,8 @@ class Accel(Resource):
 
     def query(self, ray: Ray, mask: Any = 0xFF) -> RayQuery:
         """Starts a search for the nearest hit in which the kernel's own code judges the candidates."""
-        return RayQuery(call("Accel.query", self._raw, ray, mask))
+        return RayQuery._with(_query=call("Accel.query", self._raw, ray, mask))
 
     def query_any(self, ray: Ray, mask: Any = 0xFF) -> RayQuery:
         """As `query`, but any hit will do."""
-        return RayQuery(call("Accel.query_any", self._raw, ray, mask))
+        return RayQuery._with(_query=call("Accel.query_any", self._raw, ray, mask))

@@ -119,7 +119,7 @@ class Slot:
             if isinstance(number, int) and number < 0 and self.is_weak:
                 self.keep_signed(has_negative=True)
         elif isinstance(value, Constant):
-            self._meet(value.type, is_weak=False)
+            self._meet(value._type, is_weak=False)
         elif isinstance(value, Value):
             newest = (slot.type for slot in value._origins if slot.type is not type(value))
             self._meet(next(newest, type(value)), is_weak=is_weak(value))

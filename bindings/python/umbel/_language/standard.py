@@ -156,7 +156,7 @@ _ALWAYS: dict[Any, Function] = {
     all: all_of,
     any: any_of,
     reversed: _reversed,
-    len: lambda sized: sized.len() if isinstance(sized, Resource) else len(sized),
+    len: lambda sized: sized._length() if isinstance(sized, Resource) else len(sized),
 }
 _ON_DEVICE: dict[Any, Function] = {
     range: _range,

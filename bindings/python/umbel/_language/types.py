@@ -118,9 +118,9 @@ _set_leaves, _set_origins = vars(Value)["_leaves"].__set__, vars(Value)["_origin
 
 
 class Constant:
-    """A host object that stands for one value of `type`, as a variant with no fields does."""
+    """A host object that stands for one value of `_type`, as a variant with no fields does."""
 
-    type: Any
+    _type: Any
 
 
 def _is_data(value: object) -> bool:
@@ -212,7 +212,7 @@ class Row(Value, Generic[E]):
             return item_of(self, index)  # type: ignore[no-any-return]
         return self._part(self._field(index))  # type: ignore[return-value]
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Any, value: Any) -> NoReturn:
         raise unchangeable(self)
 
     def __format__(self, spec: str) -> str:
@@ -296,9 +296,9 @@ def layout_of(type_: type[Value]) -> Layout:
     return type_._layout
 
 
-def dtype_of(type_: Any) -> np.dtype[Any]:
+def dtype_of(element: Any, /) -> np.dtype[Any]:
     """NumPy's form of a type. A matrix's axes are its column and then its row."""
-    return cast(type[Value], as_type(type_))._dtype()
+    return cast(type[Value], as_type(element))._dtype()
 
 
 def scalar_of(type_: type[Value]) -> type[Scalar] | None:

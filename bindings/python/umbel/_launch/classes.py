@@ -98,12 +98,12 @@ def function_of(method: object) -> FunctionType | None:
 def types_of(value: object) -> list[type] | None:
     """For an object that is watched by its identity alone, the types that it gives a kernel values of."""
     if isinstance(value, Variant):
-        return [value.type]
+        return [value._type]
     if issubclass(type(value), Value):
         return [type(value)]
     if not is_inert(type(value)):
         return None
-    return [element] if isinstance(element := getattr(value, "element", None), type) else []
+    return [kind for name in ("element", "_result") if isinstance(kind := getattr(value, name, None), type)]
 
 
 def types_within(kind: Any) -> Iterator[type]:
@@ -113,7 +113,7 @@ def types_within(kind: Any) -> Iterator[type]:
         yield kind
         if issubclass(kind, Value):
             parts += [field.type for field in kind._fields.values()]
-            parts += [variant.fields for variant in getattr(kind, "_variants", ())]
+            parts += [variant._struct for variant in getattr(kind, "_variants", ())]
             parts += [kind._element] if hasattr(kind, "_element") else []
     for part in parts:
         yield from types_within(part)

@@ -10,7 +10,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
-from typing import Any, SupportsIndex, overload
+from typing import Any, NoReturn, SupportsIndex, overload
 
 from .. import _native
 from .._language.entry import Options, trace_kernel
@@ -138,7 +138,7 @@ class Kernel(_native.Dispatcher):
             return self._definition.shared_entries
         return self._instances.setdefault(id(instance), [])
 
-    def __call__(self, *_: Any, **__: Any) -> None:
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
         name = self.__wrapped__.__name__
         raise TypeError(f"a kernel runs by `{name}.dispatch(size, ...)`; only a `@callable` can be called")
 

@@ -19,6 +19,7 @@ from .._language.slots import lift, lower
 from .._language.source import annotations_of
 from .._language.structs import tuple_type
 from .._language.types import Value, as_type, coerce, layout_of
+from .._made import Made
 from .._runtime import host
 from .._runtime.device import Device
 from .._runtime.format import Format
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, init=False)
 class Variant:
     """The arguments that a `SavedKernel` is compiled for.
 
@@ -42,20 +43,23 @@ class Variant:
     _axes: tuple[tuple[str, int | None], ...] = ()
     _overlaps: tuple[tuple[str, str], ...] = ()
 
+    def _changed(self, **fields: object) -> Variant:
+        made = Variant()
+        vars(made).update(vars(self), **fields)
+        return made
+
     def with_format(self, image: str, format: Format) -> Variant:
         """Says how an image stores its pixels."""
         host.expect(format, Format, "format")
-        return dataclasses.replace(self, _formats=(*self._formats, (image, format.name)))
+        return self._changed(_formats=(*self._formats, (image, format.name)))
 
     def with_adjacent_axis(self, array: str, axis: int | None) -> Variant:
         """Says which axis of an array is adjacent in memory, or that none is."""
-        return dataclasses.replace(
-            self, _axes=(*self._axes, (array, None if axis is None else host.count(axis, "axis")))
-        )
+        return self._changed(_axes=(*self._axes, (array, None if axis is None else host.count(axis, "axis"))))
 
     def with_overlap(self, first: str, second: str) -> Variant:
         """Says that two resources share memory."""
-        return dataclasses.replace(self, _overlaps=(*self._overlaps, (first, second)))
+        return self._changed(_overlaps=(*self._overlaps, (first, second)))
 
 
 def _expected(variant: Variant | None) -> Any:
@@ -129,7 +133,7 @@ class SavedKernel(_Saved):
         """Adds code for a target such as `cpu` or `cuda:sm_90`, which this machine need not have."""
         self._raw = self._raw.precompiled(target, _expected(variant))
 
-    def stages(self, target: str, variant: Variant | None = None, only: str | None = None) -> dict[str, bytes]:
+    def stages(self, target: str, variant: Variant | None = None, *, only: str | None = None) -> dict[str, bytes]:
         """The kernel at each stage of its way to a target: `traced`, `lowered`, and then the back end's own."""
         return dict(self._raw.stages(target, _expected(variant), only))
 
@@ -208,16 +212,18 @@ class SavedCallable(_Saved):
     def load(self, parameters: Sequence[Any], result: Any) -> LoadedCallable:
         """Makes it ready to be called in kernels, if it takes these types and returns that one, or tuple of them."""
         host.expect(parameters, (tuple, list), "parameters")
-        return LoadedCallable(self, [_value_type(parameter) for parameter in parameters], _value_type(result))
+        takes, gives = [_value_type(parameter) for parameter in parameters], _value_type(result)
+        self._raw.check([layout_of(parameter) for parameter in takes], layout_of(gives))
+        return LoadedCallable._with(_saved=self, _parameters=takes, _result=gives)
 
 
-class LoadedCallable:
+class LoadedCallable(Made):
     """A saved callable whose signature has been checked, from `SavedCallable.load`."""
 
-    def __init__(self, saved: SavedCallable, parameters: Sequence[type[Value]], result: type[Value]) -> None:
-        saved._raw.check([layout_of(parameter) for parameter in parameters], layout_of(result))
-        # `element` is what the kernels that capture it get values of.
-        self._saved, self._parameters, self.element = saved, parameters, result
+    _made_by = "`SavedCallable.load`"
+    _saved: SavedCallable
+    _parameters: Sequence[type[Value]]
+    _result: type[Value]
 
     def __call__(self, *arguments: Any) -> Any:
         """Calls it from the kernel that is being traced."""
@@ -229,8 +235,8 @@ class LoadedCallable:
                 leaves += coerce(argument, kind)._leaves
             except (TypeError, OverflowError) as error:
                 raise type(error)(f"argument {number} of `{name}`: {error}") from None
-        result = self.element._of(self._saved._raw.call(leaves))
-        return None if self.element is tuple_type(()) else lower(result)
+        result = self._result._of(self._saved._raw.call(leaves))
+        return None if self._result is tuple_type(()) else lower(result)
 
     def __repr__(self) -> str:
         return f"LoadedCallable({self._saved.name()}{self._saved.signature()})"

@@ -53,9 +53,7 @@ class Grid(Elements):
 
     @classmethod
     def _over(cls, device: Device, raw: Any, element: host.Element) -> Self:
-        made = object.__new__(cls)
-        made.device, made._raw, made.element = device, raw, element
-        return made
+        return cls._with(device=device, _raw=raw, element=element)
 
     def _view(self, raw: _native.Buffer | _native.Array) -> Any:
         kind: type[Grid] = Buffer if isinstance(raw, _native.Buffer) else Array
@@ -155,6 +153,7 @@ class Grid(Elements):
 class Buffer(Grid, Generic[E]):
     """A row of elements on a device, or a view of part of one. `Buffer[Float]` also annotates a kernel's parameter."""
 
+    _made_by = "`device.buffer` or `device.buffer_from`"
     _kind = "buffer"
     _raw: _native.Buffer
 
@@ -176,6 +175,7 @@ class Buffer(Grid, Generic[E]):
 class Array(Grid, Generic[E]):
     """Elements on a grid of 1 to 4 axes, in NumPy's order. Slices, transposes and reshapes are views."""
 
+    _made_by = "`device.array` or `device.array_from`"
     _kind = "array"
     _raw: _native.Array
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _native
 from . import host
@@ -11,9 +11,6 @@ from .byte_buffer import ByteBuffer
 from .image import Image
 from .resource import Resource
 
-if TYPE_CHECKING:
-    from .device import Device
-
 
 class BindlessArray(Resource):
     """Numbered slots, each empty or holding a buffer or an image: the argument for a kernel's `Bindless`.
@@ -21,14 +18,9 @@ class BindlessArray(Resource):
     A dispatch sees the slots as they were when it was queued. A slot keeps what it holds alive.
     """
 
+    _made_by = "`device.bindless_array`"
     _kind = "bindless"
     _raw: _native.Bindless
-
-    @classmethod
-    def _over(cls, device: Device, raw: _native.Bindless) -> BindlessArray:
-        made = object.__new__(cls)
-        made.device, made._raw = device, raw
-        return made
 
     def len(self) -> int:
         """The number of slots."""

@@ -33,6 +33,7 @@ def as_bytes(values: Any, element: Any) -> NDArray[np.uint8]:
 class ByteBuffer(Readable):
     """Bytes on a device that hold values of any type: the argument for a kernel's `Bytes`."""
 
+    _made_by = "`device.byte_buffer` or `device.byte_buffer_from`"
     _kind = "bytes"
     _raw: _native.Buffer
     _words: Buffer[Any]
@@ -49,9 +50,7 @@ class ByteBuffer(Readable):
         if words.dtype != np.uint32:
             raise TypeError(f"`words` must hold UInt, but is {words!r}")
         _check_len(len(words))
-        made = object.__new__(cls)
-        made.device, made._raw, made._words = words.device, words._raw, words
-        return made
+        return cls._with(device=words.device, _raw=words._raw, _words=words)
 
     def words(self) -> Buffer[Any]:
         """The same memory as a buffer of `UInt`, to fill, slice or copy."""

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from .. import _native
+from .. import _native, _records
 from .._language.names import Float4
 from .._language.types import as_type, layout_of
+from .._made import Made
 from . import host
 from .arrays import Array, Buffer, Grid
 from .device import Device
 from .image import Image
 
 
-class Variable:
+class Variable(Made):
     """A value that a `Tape` watches. The tape's dispatches take it in place of the value."""
 
     _kind = "variable"
-
-    def __init__(self, device: Device, raw: _native.Buffer, element: host.Element) -> None:
-        self.device, self._raw, self.element = device, raw, element
+    _made_by = "`tape.variable(value)`"
+    _raw: _native.Buffer
+    device: Device
+    element: host.Element
 
     def __repr__(self) -> str:
         return f"Variable({self.element.__name__})"
@@ -40,11 +43,11 @@ def _array(value: Grid, name: str) -> _native.Array:
     return value._as_array()
 
 
-class Gradients:
+class Gradients(Made):
     """The gradients that a `Tape` found."""
 
-    def __init__(self, raw: _native.Gradients) -> None:
-        self._raw = raw
+    _made_by = "`tape.backward(output)`"
+    _raw: _native.Gradients
 
     def of(self, input: Differentiable) -> Any:
         """The gradient by something that the tape watched, or by any view of its memory.
@@ -64,6 +67,8 @@ class Tape:
 
     `watch` the inputs, run each kernel with its `record`, and call `backward`.
     """
+
+    device: Device
 
     def __init__(self, device: Device) -> None:
         """A tape that saves whatever its way back will need."""
@@ -90,7 +95,7 @@ class Tape:
         """A watched value, to pass for a kernel's parameter. A Python float is a `Float` unless `element` says else."""
         element = host.element_of([value], 1, "value") if element is None else as_type(element)
         raw = self._raw.variable(layout_of(element), host.value_bytes(element, value, "value"))
-        return Variable(self.device, raw, element)
+        return Variable._with(device=self.device, _raw=raw, element=element)
 
     def copy(self, source: Grid, target: Grid) -> None:
         """Queues a copy between buffers or arrays of one type and shape."""
@@ -118,7 +123,7 @@ class Tape:
             (_resource(output, "output"), None if weights is None else _array(weights, "weights"))
             for output, weights in outputs
         ]
-        return Gradients(self._raw.backward(self.device.default_stream()._raw, raw))
+        return Gradients._with(_raw=self._raw.backward(self.device.default_stream()._raw, raw))
 
     def _dispatch(self, shader: Any, size: tuple[int, int, int], arguments: Sequence[Any]) -> None:
         self._raw.dispatch(shader, size, arguments)
@@ -127,23 +132,23 @@ class Tape:
         return repr(self._raw)
 
 
-class Optimiser:
+class Optimiser(Made):
     """Moves the floats of a buffer or an array against their gradients, on the default stream."""
 
-    def __init__(self, raw: _native.Optimiser) -> None:
-        self._raw = raw
+    _made_by = "`Optimiser.adam` or `Optimiser.sgd`"
+    _raw: _native.Optimiser
 
     @classmethod
-    def sgd(cls, values: Grid, rate: float, momentum: float = 0.0) -> Optimiser:
+    def sgd(cls, values: Grid, rate: float, *, momentum: float = 0.0) -> Optimiser:
         """Gradient descent: `velocity = momentum * velocity + gradient`, and `value -= rate * velocity`."""
-        return cls(_native.Optimiser.sgd(_array(values, "values"), rate, momentum))
+        return cls._with(_raw=_native.Optimiser.sgd(_array(values, "values"), rate, momentum))
 
     @classmethod
     def adam(
-        cls, values: Grid, rate: float, decays: Sequence[float] = (0.9, 0.999), epsilon: float = 1e-8
+        cls, values: Grid, rate: float, *, decays: Sequence[float] = (0.9, 0.999), epsilon: float = 1e-8
     ) -> Optimiser:
         """Adam, with the decays of the gradient's mean and of its square's."""
-        return cls(_native.Optimiser.adam(_array(values, "values"), rate, decays, epsilon))
+        return cls._with(_raw=_native.Optimiser.adam(_array(values, "values"), rate, decays, epsilon))
 
     def set_rate(self, rate: float) -> None:
         """Changes the learning rate."""
@@ -154,7 +159,8 @@ class Optimiser:
         self._raw.step(_array(gradient, "gradient"))
 
 
-class GradientCheck(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class GradientCheck:
     """Where a gradient and central differences disagree the most: at `offset` bytes into the input's `element`.
 
     `error` is how far apart they are there, over the greatest magnitude of either anywhere.
@@ -179,4 +185,4 @@ def check_gradient(input: Grid, step: float, record: Callable[[Tape], Grid]) -> 
         input.device.wait()
         return output
 
-    return GradientCheck(*_native.check_gradient(_array(input, "input"), step, run))
+    return _records.record(GradientCheck, _native.check_gradient(_array(input, "input"), step, run))

@@ -68,7 +68,8 @@ class Device:
 
     def _open(self, name: str | None, options: dict[str, Option]) -> None:
         self._raw = _native.Device(process.name_to_open(name), [(key, _text(value)) for key, value in options.items()])
-        self._info, self._stream = info_from(self._raw.info()), Stream(self, self._raw.default_stream())
+        self._info = info_from(self._raw.info())
+        self._stream = Stream._with(device=self, _raw=self._raw.default_stream())
         self.on_print(None)
         process.add(self, is_best=name is None)
 
@@ -120,11 +121,11 @@ class Device:
 
     def create_stream(self) -> Stream:
         """A new stream, whose work may overlap that of the others."""
-        return Stream(self, self._raw.create_stream())
+        return Stream._with(device=self, _raw=self._raw.create_stream())
 
     def create_event(self) -> Event:
         """A new event, at 0."""
-        return Event(self)
+        return Event._with(_device=self, _raw=_native.Event(self._raw))
 
     def wait(self) -> None:
         """Waits for the default stream, and raises any fault."""
@@ -135,7 +136,7 @@ class Device:
 
         It records a call of `commands`, or else the block of `with device.record() as graph:`.
         """
-        graph = Graph(self, stream_of(self, stream))
+        graph = Graph._with(device=self, _stream=stream_of(self, stream))
         if commands is not None:
             with graph:
                 commands()
@@ -143,7 +144,7 @@ class Device:
 
     def start_profile(self) -> Profiler:
         """Starts to time every command, on all streams. A device has one profiler at a time."""
-        return Profiler(_native.Profiler(self._raw))
+        return Profiler._with(_raw=_native.Profiler(self._raw))
 
     def on_print(self, sink: Sink | None) -> None:
         """Gives what kernels print to `sink`, on the thread that waits. With `None` it goes to `sys.stdout` again."""
@@ -204,13 +205,13 @@ class Device:
 
     def bindless_array(self, length: int) -> BindlessArray:
         """A bindless array of up to 2**22 empty slots."""
-        return BindlessArray._over(self, _native.Bindless(self._raw, host.count(length, "length")))
+        return BindlessArray._with(device=self, _raw=_native.Bindless(self._raw, host.count(length, "length")))
 
     def acceleration_structure(self) -> AccelerationStructure:
         """An acceleration structure with no geometry, and not yet built."""
-        return AccelerationStructure._over(self, _native.Accel(self._raw))
+        return AccelerationStructure._with(device=self, _raw=_native.Accel(self._raw))
 
-    def image(self, format: Format, size: Sequence[int], levels: int = 1) -> Image[Any]:
+    def image(self, format: Format, size: Sequence[int], *, levels: int = 1) -> Image[Any]:
         """An image of zeros, `(width, height)` or `(width, height, depth)` in size."""
         host.expect(format, Format, "format")
         size, levels = host.counts(size, "size", 32), host.count(levels, "levels", 32)
@@ -242,7 +243,7 @@ class Device:
         assert isinstance(array, Array)
         return array
 
-    def wrap_device_memory(self, element: Any, address: int, length: int, owner: object = None) -> Buffer[Any]:
+    def wrap_device_memory(self, element: Any, address: int, length: int, *, owner: object = None) -> Buffer[Any]:
         """A buffer at a `CUdeviceptr` of the GPU's primary context. `owner` is kept until Umbel is done with it.
 
         Nothing checks that the memory is there, or orders another library's work on it against Umbel's.

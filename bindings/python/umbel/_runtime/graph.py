@@ -10,6 +10,7 @@ import numpy as np
 from .. import _native
 from .._errors import InvalidError
 from .._language.types import Value, as_type, layout_of
+from .._made import Made
 from . import host
 from .arrays import Array, Buffer
 from .byte_buffer import ByteBuffer
@@ -35,12 +36,13 @@ def _dtype_of(layout: _native.Layout) -> np.dtype[Any]:
     return np.dtype(bool if name == "bool" else f"{name[0]}{layout.size}")
 
 
-class Graph:
+class Graph(Made):
     """Dispatches and transfers that `Device.record` took down. They can run many times, with other arguments."""
 
-    def __init__(self, device: Device, stream: Stream) -> None:
-        self.device, self._stream = device, stream
-        self._recorded: _native.Graph | None = None
+    _made_by = "`device.record()`"
+    _stream: Stream
+    _recorded: _native.Graph | None = None
+    device: Device
 
     def __enter__(self) -> Self:
         if self._recorded is not None:
@@ -83,9 +85,7 @@ class Graph:
 
     def copy(self) -> Graph:
         """A graph of the same commands, with arguments of its own."""
-        copy = Graph(self.device, self._stream)
-        copy._recorded = self._raw.copy()
-        return copy
+        return self._with(device=self.device, _stream=self._stream, _recorded=self._raw.copy())
 
     __copy__ = copy
 

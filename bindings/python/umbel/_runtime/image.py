@@ -40,16 +40,14 @@ class Image(Readable, Generic[X]):
     Transfers are of its first mip level. A notebook shows it.
     """
 
+    _made_by = "`device.image`, `device.image_from` or `device.load_image`"
     _kind = "image"
     _raw: _native.Image
     element: host.Element
 
     @classmethod
     def _over(cls, device: Device, raw: _native.Image) -> Image[Any]:
-        made = object.__new__(cls)
-        made.device, made._raw = device, raw
-        made.element = as_type(made.format()._texel())
-        return made
+        return cls._with(device=device, _raw=raw, element=as_type(Format[raw.format()]._texel()))
 
     def format(self) -> Format:
         """How it stores its pixels."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import _native
 
@@ -18,7 +19,8 @@ class DeviceKind(IntEnum):
     DiscreteGpu = auto()
 
 
-class Limits(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Limits:
     """What a device can hold and run. Sizes are in bytes, but for `block_size`, the extents of a block."""
 
     buffer_size: int
@@ -32,7 +34,8 @@ class Limits(NamedTuple):
     image_extent: int
 
 
-class DeviceInfo(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class DeviceInfo:
     """The description of one device. `id` is the name that opens it, and `name` the hardware's own."""
 
     id: str
@@ -53,7 +56,8 @@ def info_from(fields: dict[str, Any]) -> DeviceInfo:
     return DeviceInfo(**fields)
 
 
-class BackendStatus(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class BackendStatus:
     """What one back end finds on this machine: its devices, or the reason why it has none."""
 
     name: str
@@ -63,4 +67,5 @@ class BackendStatus(NamedTuple):
 
 def backends() -> list[BackendStatus]:
     """Asks every back end for its devices. This loads their drivers, and the plugins."""
-    return [BackendStatus(name, [*map(info_from, devices)], reason) for name, devices, reason in _native.backends()]
+    found = _native.backends()
+    return [BackendStatus(name=name, devices=[*map(info_from, infos)], reason=why) for name, infos, why in found]

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from .._errors import Position
+from .._records import record
 
 
-class Printed(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Printed:
     """One `print` of one thread of a kernel, with its line break. `thread` is its `dispatch_id()`."""
 
     text: str
@@ -19,7 +22,8 @@ class Printed(NamedTuple):
     thread: tuple[int, ...]
 
 
-class Dropped(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Dropped:
     """This many messages since the stream's last wait did not fit in the device's option `print_size`."""
 
     messages: int
@@ -40,8 +44,8 @@ def write_out(printed: Printed | Dropped) -> None:
 def native_sink(sink: Sink) -> Callable[..., object]:
     def take(*fields: Any) -> object:
         if len(fields) == 1:
-            return sink(Dropped(*fields))
+            return sink(record(Dropped, fields))
         text, is_error, kernel, position, thread = fields
-        return sink(Printed(text, is_error, kernel, Position(*position), tuple(thread)))
+        return sink(record(Printed, (text, is_error, kernel, Position(*position), tuple(thread))))
 
     return take

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from types import TracebackType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from .. import _native
 from .._errors import Position
+from .._made import Made
+from .._records import record
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class KernelTime(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class KernelTime:
     """All the runs of a kernel, or all the transfers of a kind. Times are in seconds."""
 
     name: str
@@ -24,15 +28,15 @@ class KernelTime(NamedTuple):
     longest: float
 
 
-class Profile:
+class Profile(Made):
     """The times of the commands that a `Profiler` saw. It prints as a table."""
 
-    def __init__(self, raw: _native.Profile) -> None:
-        self._raw = raw
+    _made_by = "`profiler.finish()`"
+    _raw: _native.Profile
 
     def kernels(self) -> list[KernelTime]:
         """The rows of the table, longest total first."""
-        return [KernelTime(row[0], row[1] and Position(*row[1]), *row[2:]) for row in self._raw.kernels()]
+        return [record(KernelTime, (row[0], row[1] and Position(*row[1]), *row[2:])) for row in self._raw.kernels()]
 
     def to_trace(self) -> str:
         """JSON in the Trace Event Format, for ui.perfetto.dev."""
@@ -46,16 +50,16 @@ class Profile:
         return str(self._raw)
 
 
-class Profiler:
+class Profiler(Made):
     """Times the commands of all a device's streams until it is finished, or until the end of its `with` block."""
 
-    def __init__(self, raw: _native.Profiler) -> None:
-        self._raw = raw
-        self._profile: Profile | None = None
+    _made_by = "`device.start_profile()`"
+    _raw: _native.Profiler
+    _profile: Profile | None = None
 
     def finish(self) -> Profile:
         """Waits for all streams, and gives the times. A later call gives the same."""
-        self._profile = self._profile or Profile(self._raw.finish())
+        self._profile = self._profile or Profile._with(_raw=self._raw.finish())
         return self._profile
 
     def __enter__(self) -> Self:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _native
 from .._language.names import Float3, UInt3
@@ -14,9 +14,6 @@ from .arrays import Array, Buffer
 from .resource import Resource
 from .streams import Stream
 
-if TYPE_CHECKING:
-    from .device import Device
-
 
 class AccelerationStructure(Resource):
     """Meshes and boxes, and instances that place them in one world: the argument for a kernel's `Accel`.
@@ -25,14 +22,9 @@ class AccelerationStructure(Resource):
     of the host are copied to new buffers, so pass buffers of your own for what you will change.
     """
 
+    _made_by = "`device.acceleration_structure()`"
     _kind = "accel"
     _raw: _native.Accel
-
-    @classmethod
-    def _over(cls, device: Device, raw: _native.Accel) -> AccelerationStructure:
-        made = object.__new__(cls)
-        made.device, made._raw = device, raw
-        return made
 
     def _buffer(self, values: Any, element: host.Element, name: str) -> _native.Buffer:
         if not isinstance(values, Resource):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -14,6 +15,8 @@ from .. import _native
 from .._language.memory import Capturable
 from .._language.parameters import Parameter
 from .._language.types import dtype_of, layout_of
+from .._made import Made
+from .._records import record
 from . import host
 from .streams import Stream, stream_of
 
@@ -21,7 +24,8 @@ if TYPE_CHECKING:
     from .device import Device
 
 
-class NativeResource(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class NativeResource:
     """Where a resource lies in the platform's own terms: its whole allocation, and its offset there in bytes."""
 
     handle: int
@@ -31,18 +35,15 @@ class NativeResource(NamedTuple):
 
 def native_resource(raw: _native.Resource) -> NativeResource | None:
     found = _native.native_handle(raw)
-    return None if found is None else NativeResource(*found)
+    return None if found is None else record(NativeResource, found)
 
 
-class Resource(Capturable):
+class Resource(Made, Capturable):
     """Something on a device that a kernel can take or capture."""
 
     _kind: ClassVar[str]
     _raw: Any
     device: Device
-
-    def __init__(self, *_: object, **__: object) -> None:
-        raise TypeError(f"a {type(self).__name__} is made by a method of a Device, such as `device.buffer_from(..)`")
 
     def _parameter(self) -> Parameter:
         return Parameter("captured", self._kind)

@@ -36,6 +36,7 @@ def _scalars(dtype: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, np.dty
 class SoaBuffer(Elements, Generic[E]):
     """A structure of arrays: the argument for a kernel's `Soa`. The host and kernels both see whole elements."""
 
+    _made_by = "`device.soa_buffer` or `device.soa_buffer_from`"
     _kind = "soa"
     # One for each type of scalar, with a row for each scalar of that type.
     _raw: tuple[_native.Array, ...]
@@ -53,9 +54,7 @@ class SoaBuffer(Elements, Generic[E]):
 
     @classmethod
     def _over(cls, device: Device, raw: tuple[_native.Array, ...], element: host.Element) -> SoaBuffer[Any]:
-        made = object.__new__(cls)
-        made.device, made._raw, made.element = device, raw, element
-        return made
+        return cls._with(device=device, _raw=raw, element=element)
 
     @cached_property
     def _columns(self) -> dict[int, Buffer[Any]]:

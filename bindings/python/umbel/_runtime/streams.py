@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .._language.tracing import locate
+from .._made import Made
 from . import host
 
 if TYPE_CHECKING:
@@ -24,11 +25,12 @@ def stream_of(device: Device, stream: Stream | None) -> Stream:
     return stream
 
 
-class Stream:
+class Stream(Made):
     """A queue of work on one device, which behaves as if it ran one command at a time. See `Device.create_stream`."""
 
-    def __init__(self, device: Device, raw: _native.Stream) -> None:
-        self.device, self._raw = device, raw
+    _made_by = "`device.create_stream()`"
+    _raw: _native.Stream
+    device: Device
 
     def wait(self) -> None:
         """Waits for the work so far, and raises any fault of it, once."""
@@ -36,7 +38,7 @@ class Stream:
 
     def completion(self) -> Completion:
         """The end of the work so far. Awaiting it does what `wait` would."""
-        return Completion(self._raw.completion())
+        return Completion._with(_raw=self._raw.completion(), _waiters=[])
 
     def signal(self, event: Event, value: int) -> None:
         """Raises `event` to `value` when the work so far has ended. The event may be of another device."""
@@ -73,11 +75,12 @@ class Stream:
         return f"Stream(on {self.device.info().id})"
 
 
-class Event:
+class Event(Made):
     """A number that starts at 0 and only rises. Streams of any device, and the host, can raise it and wait for it."""
 
-    def __init__(self, device: Device) -> None:
-        self._device, self._raw = device, _native.Event(device._raw)
+    _made_by = "`device.create_event()`"
+    _raw: _native.Event
+    _device: Device
 
     def value(self) -> int:
         """The highest value that has been signalled."""
@@ -100,15 +103,15 @@ def _resolve(future: asyncio.Future[None]) -> None:
         future.set_result(None)
 
 
-class Completion:
+class Completion(Made):
     """The end of a stream's work up to some moment, which any number of `asyncio` tasks can await.
 
     The work goes on whether or not one does. A fault is raised once: here, or by a wait that comes first.
     """
 
-    def __init__(self, raw: _native.Completion) -> None:
-        self._raw = raw
-        self._waiters: list[asyncio.Future[None]] = []
+    _made_by = "`stream.completion()`"
+    _raw: _native.Completion
+    _waiters: list[asyncio.Future[None]]
 
     def is_done(self) -> bool:
         """Whether the work has ended. It does not wait."""

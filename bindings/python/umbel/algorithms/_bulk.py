@@ -27,6 +27,8 @@ def _checked(operator: Operator) -> Operator:
 class Reduce(OnStream):
     """Combines all the elements of a buffer into one. That of an empty buffer is the operator's identity."""
 
+    element: host.Element
+
     def __init__(self, device: Device, operator: Operator) -> None:
         super().__init__(device)
         self.element = _checked(operator).element
@@ -46,6 +48,8 @@ class Reduce(OnStream):
 
 class Scan(OnStream):
     """Gives each element the combination of those before it. The output is as long as the input, and may be it."""
+
+    element: host.Element
 
     def __init__(self, device: Device, operator: Operator) -> None:
         super().__init__(device)
@@ -67,10 +71,12 @@ class Scan(OnStream):
     @staticmethod
     def kernels(operator: Operator) -> list[Export]:
         """The two kernels that a GPU runs, for export as CUDA. It needs no device."""
-        return [Export(raw) for raw in _checked(operator)._build(_native.Scan.kernels)]
+        return [Export._with(_raw=raw) for raw in _checked(operator)._build(_native.Scan.kernels)]
 
 
 class _Sorter(OnStream):
+    key: host.Element
+
     def __init__(self, device: Device, key: object, value: _native.Layout | None) -> None:
         super().__init__(device)
         self.key = as_number(key)
@@ -99,6 +105,8 @@ class Sort(_Sorter):
 class SortByKey(_Sorter):
     """Sorts keys as `Sort` does, and moves a value of any type with each. Equal keys keep their order."""
 
+    value: host.Element
+
     def __init__(self, device: Device, key: object, value: object) -> None:
         self.value = as_element(value)
         super().__init__(device, key, layout_of(self.value))
@@ -115,6 +123,8 @@ class Compact(OnStream):
 
     `keep` gets an element and its index. It is traced now, and may read buffers that it captures.
     """
+
+    element: host.Element
 
     def __init__(self, device: Device, element: object, keep: Callable[[Any, Any], Any]) -> None:
         super().__init__(device)
@@ -141,6 +151,8 @@ class Histogram(OnStream):
     `bin` gets an element and the number of bins, and gives the element's bin as a `UInt`. A bin past the last is not
     counted. It is traced now, and may read buffers that it captures.
     """
+
+    element: host.Element
 
     def __init__(self, device: Device, element: object, bin: Callable[[Any, Any], Any]) -> None:
         super().__init__(device)

@@ -28,7 +28,7 @@ class Neighbour(InEitherPrecision):
 class HashGrid(OnStream):
     """Up to `capacity` points in unbounded space, so that a kernel can loop over those within `radius` of any place."""
 
-    def __init__(self, device: Device, capacity: int, radius: float, precision: object = Float) -> None:
+    def __init__(self, device: Device, capacity: int, radius: float, *, precision: object = Float) -> None:
         super().__init__(device)
         types = Precision(precision)
         self._adopt(_native.Grid(device._raw, types.is_double, count(capacity, "capacity"), radius), types)

@@ -65,6 +65,8 @@ class Operator:
     `combine` gets the earlier one on its left. It is traced when an algorithm is made of it.
     """
 
+    element: type[Value]
+
     def __init__(self, element: object, identity: object, combine: Callable[[Any, Any], Any]) -> None:
         self.element = as_element(element)
         self._identity = from_bytes(self.element, to_bytes(self.element, identity))

@@ -1,7 +1,7 @@
 """Kernels and renders on more than one machine. It needs the extra `dask`, and `docs/dask.md` is the manual."""
 
 try:
-    import distributed  # noqa: F401
+    import distributed as _distributed  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f"{error}; `pip install 'umbel[dask]'` brings it", name=error.name) from None
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
+from .._made import Made
 from ._scene import Settings
 
 
@@ -24,14 +25,14 @@ class Layer(enum.Enum):
     Depth = enum.auto()
 
 
-class Film:
+class Film(Made):
     """Some samples of every pixel of one scene. It remembers which, so none is ever counted twice.
 
     A `Renderer` makes one. A notebook shows it as a picture.
     """
 
-    def __init__(self, raw: _native.Film) -> None:
-        self._raw = raw
+    _made_by = "`renderer.render(samples)` or `renderer.film()`"
+    _raw: _native.Film
 
     def settings(self) -> Settings:
         """A copy of what it was rendered with."""
@@ -67,7 +68,7 @@ class Film:
         """Finds out, before the work is done, whether `save` could write to a path."""
         _native.Film.check_path(path)
 
-    def save(self, path: str | os.PathLike[str], exposure: float = 0.0) -> None:
+    def save(self, path: str | os.PathLike[str], *, exposure: float = 0.0) -> None:
         """Saves a tone-mapped `.png` or a linear `.exr`, with any layers. A file is replaced whole or not at all."""
         self._raw.save(path, exposure)
 
@@ -78,7 +79,7 @@ class Film:
     @staticmethod
     def from_bytes(data: bytes) -> Film:
         """The film that `to_bytes` was called on."""
-        return Film(_native.Film.from_bytes(data))
+        return Film._with(_raw=_native.Film.from_bytes(data))
 
     def save_checkpoint(self, path: str | os.PathLike[str]) -> None:
         """Writes a checkpoint, which `umbel render --resume` takes too."""
@@ -87,7 +88,7 @@ class Film:
     @staticmethod
     def load_checkpoint(path: str | os.PathLike[str]) -> Film:
         """Reads a checkpoint."""
-        return Film(_native.Film.load_checkpoint(path))
+        return Film._with(_raw=_native.Film.load_checkpoint(path))
 
     def __eq__(self, other: object) -> bool:
         return self.to_bytes() == other.to_bytes() if isinstance(other, Film) else NotImplemented
@@ -102,7 +103,7 @@ class Film:
     def _repr_png_(self) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "film.png")
-            self.save(path, self.suggested_exposure())
+            self.save(path, exposure=self.suggested_exposure())
             return path.read_bytes()
 
 

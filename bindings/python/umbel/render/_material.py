@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -73,6 +73,7 @@ class Texture:
     """How the picture with this index in `Scene.pictures` lies on a surface. By default it is filtered and repeated."""
 
     picture: int
+    _: KW_ONLY
     sampler: Sampler = field(default_factory=lambda: Sampler.per_axis(Filter.Linear, [Address.Repeat] * 3))
     second_set: bool = False
     """Whether it goes by `Mesh.second_uvs`."""

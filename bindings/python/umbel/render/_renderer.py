@@ -16,6 +16,8 @@ class Renderer:
     One thread at a time can use it.
     """
 
+    device: Device
+
     def __init__(self, device: Device, scene: Scene, settings: Settings) -> None:
         self._raw = _native.Renderer(native_device(device), scene, settings)
         self.device = device
@@ -34,7 +36,7 @@ class Renderer:
 
     def film(self) -> Film:
         """A film with no samples, for this scene and these settings."""
-        return Film(self._raw.film())
+        return Film._with(_raw=self._raw.film())
 
     def render(self, samples: range | int) -> Film:
         """A film with these samples of every pixel. A number stands for the samples from 0."""
@@ -42,7 +44,7 @@ class Renderer:
         self.add(film, samples)
         return film
 
-    def add(self, film: Film, samples: range | int, go_on: Callable[[int], bool | None] | None = None) -> None:
+    def add(self, film: Film, samples: range | int, *, go_on: Callable[[int], bool | None] | None = None) -> None:
         """Adds those of these samples that a film lacks. After Ctrl-C the film has the samples so far.
 
         Several times a second, `go_on` is told how many samples there are by then. If it gives `False`, the rest are

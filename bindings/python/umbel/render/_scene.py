@@ -71,6 +71,7 @@ class Light:
 
     kind: LightKind
     intensity: Vector
+    _: KW_ONLY
     position: Vector = (0.0, 0.0, 0.0)
     direction: Vector = (0.0, 0.0, 0.0)
     range: float = math.inf

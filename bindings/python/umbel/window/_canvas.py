@@ -12,7 +12,9 @@ from .. import Buffer, Device, Image, _native
 from .._language.names import Float3, UInt2, UInt3
 from .._language.types import Value
 from .._library import native_device, read
+from .._made import Made
 from .._plain import Matrix, Vector, adopt
+from .._records import record
 from ._input import Input
 
 
@@ -42,7 +44,7 @@ class Camera:
         adopt(self, _native.Cameras.controlled(self, input._raw))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Style:
     """How a `Canvas` sets the scene. Colours are linear, from 0 to 1."""
 
@@ -59,30 +61,32 @@ class Style:
 class Canvas:
     """Draws points, lines and meshes from device buffers into an image, with shadows. It needs no window."""
 
+    device: Device
     style: Style
     """It applies from the next `begin`."""
 
     def __init__(self, device: Device) -> None:
         self._raw = _native.Canvas(native_device(device))
         self.device = device
-        self.style = Style(*self._raw.style())
+        self.style = record(Style, self._raw.style())
         self._begun = 0
 
     def begin(self, camera: Camera, size: Sequence[int]) -> Drawing:
         """Starts a picture of this width and height, in place of any that is unfinished."""
         self._begun += 1
         self._raw.begin(self.style, camera, size)
-        return Drawing(self)
+        return Drawing._with(_canvas=self, _number=self._begun)
 
 
-class Drawing:
+class Drawing(Made):
     """A picture that is being drawn. Each argument that is a buffer may also be an array on the host, which is copied.
 
     `paint` is a linear colour, or has one for each vertex.
     """
 
-    def __init__(self, canvas: Canvas) -> None:
-        self._canvas, self._number = canvas, canvas._begun
+    _made_by = "`canvas.begin(camera, size)`"
+    _canvas: Canvas
+    _number: int
 
     @property
     def _raw(self) -> _native.Canvas:

@@ -7,6 +7,7 @@ import enum
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
+from .._made import Made
 
 
 class MouseButton(enum.Enum):
@@ -34,14 +35,14 @@ def _name(cases: Any, case: object) -> str:
         raise ValueError(f"{case!r} is no {cases.__name__}; the nearest are {nearest}") from None
 
 
-class Input:
+class Input(Made):
     """What the user is doing, and has done since the `Window.update` before the last.
 
     Positions are in pixels from the window's top left. A key or a button may also be given by its name, as "KeyW".
     """
 
-    def __init__(self, raw: _native.Input) -> None:
-        self._raw = raw
+    _made_by = "`window.update()`"
+    _raw: _native.Input
 
     def size(self) -> tuple[int, int]:
         """The window's width and height in pixels."""

@@ -40,6 +40,7 @@ class Swapchain:
     Nothing checks that number, and the window must outlive the swapchain. Only the thread that made it can use it.
     """
 
+    device: Device
     vsync: bool
     """Whether `present` keeps to the display's rate, as it does at first."""
     refresh_rate: float
@@ -93,6 +94,8 @@ class Window:
     `UnavailableError`.
     """
 
+    device: Device
+
     def __init__(self, device: Device, title: str, size: Sequence[int]) -> None:
         self.device = device
         self._swapchain = Swapchain.__new__(Swapchain)
@@ -101,7 +104,7 @@ class Window:
     def update(self) -> Input | None:
         """Takes the events since the last call, and follows any change of size. It gives `None` once it is closed."""
         raw = self._swapchain._raw.update()
-        return None if raw is None else Input(raw)
+        return None if raw is None else Input._with(_raw=raw)
 
     def present(self, image: Image[Any]) -> None:
         """Shows an image, as `Swapchain.present` does."""

@@ -1,20 +1,17 @@
-"""Sparse matrices on a device, and iterative solvers for them or for a kernel."""
+"""Matrices in compressed rows."""
 
 from __future__ import annotations
 
-import enum
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from . import Buffer, Device, Double, Float, InvalidError, Tape, UInt, _native
-from ._library import Precision, native_device, read, written
-from ._runtime import host
-
-__all__ = ["LinearOperator", "Outcome", "Preconditioner", "Report", "Solver", "SparseMatrix"]
+from .. import Buffer, Device, Double, Float, InvalidError, Tape, UInt, _native
+from .._library import Precision, native_device, read, written
+from .._made import Made
+from .._runtime import host
 
 
 def _indices(name: str, indices: Any, device: Device) -> _native.Buffer:
@@ -27,7 +24,7 @@ def _indices(name: str, indices: Any, device: Device) -> _native.Buffer:
     return read(name, indices, UInt, device)
 
 
-def _flat(values: Any) -> Any:
+def flat(values: Any) -> Any:
     return values.reshape(-1) if isinstance(values, np.ndarray) else values
 
 
@@ -38,12 +35,12 @@ def _pair(name: str, sizes: Sequence[int]) -> list[int]:
     return pair
 
 
-def _tape(tape: Tape) -> _native.Tape:
+def native_tape(tape: Tape) -> _native.Tape:
     host.expect(tape, Tape, "tape")
     return tape._raw
 
 
-class SparseMatrix:
+class SparseMatrix(Made):
     """A sparse matrix of `Float` or `Double` on a device: CSR, or with blocks larger than 1 by 1, block CSR.
 
     Where it only reads a buffer, it takes an array or a list of the host too.
@@ -53,11 +50,9 @@ class SparseMatrix:
     element: host.Element
     shape: tuple[int, int]
     """Its rows and columns, in numbers and not in blocks."""
+    _made_by = "its `from_triplets`, `from_csr`, `from_scipy` or `load`"
     _raw: _native.SparseMatrix
     _parts: list[Buffer[Any]]
-
-    def __init__(self, *_: object, **__: object) -> None:
-        raise TypeError("a SparseMatrix is made by `from_triplets`, `from_csr`, `from_scipy` or `load`")
 
     @classmethod
     def _over(cls, device: Device, raw: _native.SparseMatrix, element: host.Element) -> SparseMatrix:
@@ -82,7 +77,7 @@ class SparseMatrix:
         given = values.element if isinstance(values, Buffer) else host.element_of(values, None)
         element = Precision(Float if isinstance(values, list | tuple) and given is not Double else given).scalar
         places = _indices(first, rows, device), _indices("columns", columns, device)
-        sizes, numbers = (_pair("shape", shape), _pair("block", block)), read("values", _flat(values), element, device)
+        sizes, numbers = (_pair("shape", shape), _pair("block", block)), read("values", flat(values), element, device)
         return cls._over(device, _native.SparseMatrix(first == "offsets", *sizes, *places, numbers), element)
 
     @classmethod
@@ -134,7 +129,7 @@ class SparseMatrix:
         return scipy.sparse.bsr_array((values.reshape(-1, *self.block()), columns, offsets), shape=self.shape)
 
     @classmethod
-    def load(cls, device: Device, path: str | os.PathLike[str], precision: object = Float) -> SparseMatrix:
+    def load(cls, device: Device, path: str | os.PathLike[str], *, precision: object = Float) -> SparseMatrix:
         """Reads a Matrix Market file of real numbers, integers or a pattern."""
         types = Precision(precision)
         return cls._over(device, _native.SparseMatrix.load(native_device(device), path, types.is_double), types.scalar)
@@ -168,15 +163,15 @@ class SparseMatrix:
     def reassemble(self, rows: Any, columns: Any, values: Any) -> SparseMatrix:
         """Another matrix of the same shape and blocks, from other triplets. It compiles nothing again."""
         places = _indices("rows", rows, self.device), _indices("columns", columns, self.device)
-        return self._like(self._raw.reassemble(*places, self._read("values", _flat(values))))
+        return self._like(self._raw.reassemble(*places, self._read("values", flat(values))))
 
     def refill(self, values: Any) -> None:
         """Queues setting its values from new ones for the triplets that it was made of."""
-        self._raw.refill(None, self._read("values", _flat(values)))
+        self._raw.refill(None, self._read("values", flat(values)))
 
     def record_refill(self, tape: Tape, values: Any) -> None:
         """As `refill`, on a tape."""
-        self._raw.refill(_tape(tape), self._read("values", _flat(values)))
+        self._raw.refill(native_tape(tape), self._read("values", flat(values)))
 
     def multiply(self, x: Any, y: Buffer[Any]) -> None:
         """Queues `y = self @ x`."""
@@ -184,7 +179,7 @@ class SparseMatrix:
 
     def record_multiply(self, tape: Tape, x: Any, y: Buffer[Any]) -> None:
         """As `multiply`, on a tape."""
-        self._raw.multiply(_tape(tape), self._read("x", x), written("y", y, self.element))
+        self._raw.multiply(native_tape(tape), self._read("x", x), written("y", y, self.element))
 
     def transpose(self) -> SparseMatrix:
         """Its transpose, as a new matrix."""
@@ -205,114 +200,3 @@ class SparseMatrix:
 
     def __repr__(self) -> str:
         return repr(self._raw)
-
-
-Apply = Callable[[Buffer[Any], Buffer[Any]], object]
-
-
-@dataclass(frozen=True)
-class LinearOperator:
-    """A map of vectors of `length` numbers. `apply(x, y)` queues setting all of `y` to the map of `x`."""
-
-    length: int
-    apply: Apply
-    diagonal: Any = None
-    """For a preconditioner: the diagonal, or its blocks one after another and each row by row."""
-    record: Callable[[Tape, Buffer[Any], Buffer[Any]], object] | None = None
-    """For a solve on a tape: `record(tape, x, y)` does on that tape what `apply` does."""
-    transpose: Apply | None = None
-    """For BiCGSTAB on a tape: the transposed map."""
-
-    def _native_form(self, device: Device, element: host.Element) -> tuple[Any, ...]:
-        def wrap(given: Any) -> Any:
-            return (
-                Tape._over(device, given) if isinstance(given, _native.Tape) else Buffer._over(device, given, element)
-            )
-
-        def wrapped(function: Any) -> Any:
-            return function and (lambda *given: function(*map(wrap, given)))
-
-        diagonal = None if self.diagonal is None else read("diagonal", _flat(self.diagonal), element, device)
-        return host.count(self.length, "length"), *map(wrapped, (self.apply, self.record, self.transpose)), diagonal
-
-
-@dataclass(frozen=True)
-class Preconditioner:
-    """`Preconditioner.Jacobi` is the inverse of the diagonal, and `BlockJacobi` that of the blocks on it."""
-
-    _block: int
-    Jacobi: ClassVar[Preconditioner]
-
-    @classmethod
-    def BlockJacobi(cls, size: int) -> Preconditioner:
-        """The inverses of the blocks of this size, up to 16. It need not be the size of the matrix's own blocks."""
-        return cls(host.count(size, "size"))
-
-
-Preconditioner.Jacobi = Preconditioner(1)
-
-
-class Outcome(enum.Enum):
-    """Why a solve ended."""
-
-    CONVERGED = "Converged"
-    OUT_OF_ITERATIONS = "OutOfIterations"
-    STALLED = "Stalled"
-    BREAKDOWN = "Breakdown"
-    NOT_FINITE = "NotFinite"
-
-
-class Report(NamedTuple):
-    """How a solve went. `residual` is the length of `b - A x` over that of `b`."""
-
-    outcome: Outcome
-    iterations: int
-    residual: float
-
-
-@dataclass(eq=False)
-class Solver:
-    """Solves `A x = b` by iteration, in the precision of `x`. Make one with `cg` or `bicgstab`, outside your loop."""
-
-    device: Device
-    _raw: _native.SparseSolver
-    tolerance: float | None = None
-    """The residual at which a solve has converged. `None` is 1e-4 in `Float`, and 1e-8 in `Double`."""
-    max_iterations: int = 1000
-    preconditioner: Preconditioner | None = None
-
-    @classmethod
-    def cg(cls, device: Device, **settings: Any) -> Solver:
-        """Conjugate gradients, for an operator that is symmetric and definite. Keywords set its attributes."""
-        return cls(device, _native.SparseSolver(native_device(device), True), **settings)
-
-    @classmethod
-    def bicgstab(cls, device: Device, **settings: Any) -> Solver:
-        """BiCGSTAB, for any square operator."""
-        return cls(device, _native.SparseSolver(native_device(device), False), **settings)
-
-    def _run(self, tape: _native.Tape | None, a: Any, b: Any, x: Buffer[Any], *, must_converge: bool) -> Report:
-        host.expect(a, (SparseMatrix, LinearOperator), "a")
-        host.expect(x, Buffer, "x")
-        element = a.element if isinstance(a, SparseMatrix) else Precision(x.element).scalar
-        operator = a._raw if isinstance(a, SparseMatrix) else a._native_form(self.device, element)
-        block = None
-        if self.preconditioner is not None:
-            host.expect(self.preconditioner, Preconditioner, "preconditioner")
-            block = self.preconditioner._block
-        settings = self.tolerance, host.count(self.max_iterations, "max_iterations", 32), block
-        vectors = read("b", b, element, self.device), written("x", x, element)
-        outcome, iterations, residual = self._raw.solve(tape, must_converge, settings, operator, vectors)
-        return Report(Outcome(outcome), iterations, residual)
-
-    def solve(self, a: SparseMatrix | LinearOperator, b: Any, x: Buffer[Any]) -> Report:
-        """Improves `x`, which holds a first guess, and waits. It raises an `InvalidError` if that does not converge."""
-        return self._run(None, a, b, x, must_converge=True)
-
-    def attempt(self, a: SparseMatrix | LinearOperator, b: Any, x: Buffer[Any]) -> Report:
-        """As `solve`, but only the report says whether it converged."""
-        return self._run(None, a, b, x, must_converge=False)
-
-    def record(self, tape: Tape, a: SparseMatrix | LinearOperator, b: Any, x: Buffer[Any]) -> Report:
-        """As `solve`, on a tape. Gradients reach `b` and all that the operator reads, but not the first guess."""
-        return self._run(_tape(tape), a, b, x, must_converge=True)

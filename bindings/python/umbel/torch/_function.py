@@ -1,4 +1,4 @@
-"""Kernels as differentiable functions of PyTorch's tensors."""
+"""A kernel as a `torch.autograd.Function`."""
 
 from __future__ import annotations
 
@@ -9,16 +9,14 @@ from typing import Any
 import torch
 from torch.utils.dlpack import from_dlpack
 
-from ._language.parameters import Parameter
-from ._language.types import dtype_of
-from ._launch import Kernel, Shader
-from ._launch.arguments import gpu_of
-from ._launch.devices import device_named, device_of_resources
-from ._runtime.arrays import Grid
-from ._runtime.derivatives import Tape, Variable
-from ._runtime.device import Device
-
-__all__ = ["function"]
+from .._language.parameters import Parameter
+from .._language.types import dtype_of
+from .._launch import Kernel, Shader
+from .._launch.arguments import gpu_of
+from .._launch.devices import device_named, device_of_resources
+from .._runtime.arrays import Grid
+from .._runtime.derivatives import Tape, Variable
+from .._runtime.device import Device
 
 Shape = str | int | Sequence[int] | Callable[..., int | Sequence[int]]
 
