@@ -3,7 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::{
-    Data, DeriveInput, Error, Fields, Ident, ItemStruct, Member, ext::IdentExt, parse_quote_spanned, spanned::Spanned,
+    Data, DeriveInput, Error, Fields, Ident, ItemStruct, Member, Type, ext::IdentExt, parse_quote_spanned,
+    spanned::Spanned,
 };
 
 fn structure(item: TokenStream) -> syn::Result<ItemStruct> {
@@ -96,12 +97,28 @@ fn check_representation(structure: &ItemStruct) -> syn::Result<()> {
     Ok(())
 }
 
+/// The compiler would refuse a `usize` too, but once for each item that is derived.
+fn check_widths(fields: &Fields) -> syn::Result<()> {
+    for field in fields {
+        let mut ty = &field.ty;
+        while let Type::Array(array) = ty {
+            ty = &array.elem;
+        }
+        if matches!(ty, Type::Path(ty) if ty.path.is_ident("usize") || ty.path.is_ident("isize")) {
+            return Err(Error::new(ty.span(), "a `Value` needs integers of a fixed width, such as `u32`"));
+        }
+    }
+    Ok(())
+}
+
 pub fn value(item: TokenStream) -> syn::Result<TokenStream> {
     if let input @ DeriveInput { data: Data::Enum(data), .. } = &syn::parse2(item.clone())? {
+        data.variants.iter().try_for_each(|variant| check_widths(&variant.fields))?;
         return crate::derive_enum::value(input, data);
     }
     let host = structure(item)?;
     check_representation(&host)?;
+    check_widths(&host.fields)?;
     let (language, name) = (crate::language(), &host.ident);
     let (parameters, arguments, bounds) = host.generics.split_for_impl();
 

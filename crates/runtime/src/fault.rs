@@ -60,7 +60,7 @@ impl From<backend::Fault> for Error {
             other: Witness::from_values(*values).filter(|_| has_witness).map(place),
             kind: *kind,
             values: *values,
-            deed: deed(*kind, *values, source),
+            deed: deed(*kind, *values, source) + &sign_of_index(*kind, values[0]),
             lacks_values: panic.is_some_and(|message| !message.fits_check()),
         }))
     }
@@ -116,6 +116,16 @@ fn deed(kind: FaultKind, [index, len]: [u64; 2], source: &backend::ShaderSource)
         },
         FaultKind::ZeroStep => "gave a range a step of zero".into(),
         FaultKind::Rounds => format!("ran more than {index} rounds of a loop, which reverse mode cannot count"),
+    }
+}
+
+/// Indices are unsigned, so `i - 1` in the first thread is a huge one.
+fn sign_of_index(kind: FaultKind, index: u64) -> String {
+    let is_index =
+        matches!(kind, FaultKind::Bounds { .. } | FaultKind::Index | FaultKind::SlotIndex | FaultKind::Texel(_));
+    match u32::try_from(index).map(u32::cast_signed) {
+        Ok(signed @ -0x100_0000..0) if is_index => format!("; that is {signed}, wrapped"),
+        _ => String::new(),
     }
 }
 

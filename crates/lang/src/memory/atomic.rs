@@ -2,7 +2,7 @@
 
 use umbel_ir::{AtomicOp, Op};
 
-use crate::{Atomic, Integer, IntoDevice, Scalar, tracer::with};
+use crate::{Atomic, Integer, IntoDevice, Scalar, Vector2, Vector3, Vector4, tracer::with, values::load};
 
 macro_rules! atomics {
     ($($name:ident $op:expr, $doc:literal;)*) => {$(
@@ -49,3 +49,28 @@ impl<T: Atomic + Integer> Scalar<T> {
         fetch_xor AtomicOp::Apply(Op::Xor), "Flips the bits of `value`";
     }
 }
+
+macro_rules! vector_atomics {
+    ($vector:ident $($field:ident)*) => {
+        /// Atomics on each component in turn. Another thread may come between two of them.
+        impl<T: Atomic> $vector<T> {
+            vector_atomics!(@ fetch_add $($field)*);
+            vector_atomics!(@ fetch_sub $($field)*);
+            vector_atomics!(@ fetch_min $($field)*);
+            vector_atomics!(@ fetch_max $($field)*);
+        }
+    };
+    (@ $name:ident $($field:ident)*) => {
+        #[doc = concat!("[`Scalar::", stringify!($name), "`] on each component.")]
+        #[track_caller]
+        pub fn $name(&self, value: impl IntoDevice<Self>) -> Self {
+            // The value may be this very element, which the first component's atomic would change.
+            let value = load(&value.into_device(), None);
+            Self { $($field: self.$field.$name(value.$field)),* }
+        }
+    };
+}
+
+vector_atomics!(Vector2 x y);
+vector_atomics!(Vector3 x y z);
+vector_atomics!(Vector4 x y z w);

@@ -17,7 +17,8 @@ use super::{Lift, Scalar};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored on a device",
     label = "not a `Value`",
-    note = "use a number with a fixed width, `bool`, a glam vector or matrix, an array, or a struct with `#[derive(Value)]`"
+    note = "use a number with a fixed width, `bool`, a glam vector or matrix, an array, or a struct with `#[derive(Value)]`",
+    note = "an element has its host type, in a kernel too: `&[f32]` and `&[Vec3]`, not `&[Float]` or `&[Float3]`"
 )]
 pub unsafe trait Value: Lift<Host = Self> + Copy + Send + Sync + 'static {
     /// Whether its memory can be copied to and from a device as it is.

@@ -200,8 +200,9 @@ impl Image {
         let format = self.format();
         require!(
             pixel.len() == format.pixel_size() as usize,
-            "{} bytes are not one pixel of `{format:?}`",
-            pixel.len()
+            "{} bytes are not one pixel of `{format:?}`; the host passes what is stored, which is a `{}`",
+            pixel.len(),
+            format.layout()
         );
         if pixel.iter().all(|&byte| byte == 0) {
             return self.clear(stream);

@@ -37,7 +37,7 @@ fn fills_and_copies() {
     assert_eq!(a.to_vec::<u32>().unwrap(), [1, 7, 7, 7, 7, 7]);
 
     refused(a.write(&[0u32; 5]), &["20 bytes", "24 bytes"]);
-    refused(a.fill(1u8), &["not one pixel of `R32Uint`"]);
+    refused(a.fill(1u8), &["not one pixel of `R32Uint`", "`[u32; 1]`"]);
     refused(a.copy_from(&device.image(Format::R32Uint, [2, 3]).unwrap()), &["sizes or formats differ"]);
     refused(device.image::<Float>(Format::R32Uint, [1, 1]), &["read as `u32`, not `f32`"]);
     assert!(device.image::<Float>(Format::R8Unorm, [0, 5]).unwrap().to_vec::<u8>().unwrap().is_empty());

@@ -67,7 +67,8 @@ fn main() -> umbel::Result<()> {
     let device = Device::best()?;
     // Seeds of a sunflower, each with its radius as `w`.
     let ball = |index: u32| {
-        let (at, radius) = (Vec2::from_angle(2.4 * index as f32) * 0.36 * (index as f32).sqrt(), 0.27 - 0.0015 * index as f32);
+        let (at, radius) =
+            (Vec2::from_angle(2.4 * index as f32) * 0.36 * (index as f32).sqrt(), 0.27 - 0.0015 * index as f32);
         Vec4::new(at.x, radius, at.y, radius)
     };
     let balls: Vec<_> = (0..120).map(ball).collect();

@@ -120,6 +120,44 @@ fn arrays_and_images_know_their_shapes() -> Result<()> {
 }
 
 #[test]
+fn a_vector_has_atomics_on_each_component() -> Result<()> {
+    #[kernel]
+    fn scatter(sums: &mut [Vec3], bounds: &mut [IVec2], own: &mut [UVec4]) {
+        let i = dispatch_id().x;
+        sums[0].fetch_add(float3(1.0, i as f32, 0.5));
+        sums[1].fetch_sub(Vec3::Y);
+        bounds[0].fetch_min(int2(-(i as i32), 1));
+        bounds[1].fetch_max(int2(-1, i as i32));
+        own[4 + i] = own[i].fetch_add(own[i].wzyx());
+    }
+    let device = device();
+    let (sums, bounds) = (device.buffer(2)?, device.buffer(2)?);
+    let own = device.buffer_from(&[UVec4::new(1, 2, 3, 4); 8])?;
+    device.compile(scatter)?.dispatch(4, &sums, &bounds, &own)?;
+    assert_eq!(sums.to_vec()?, [Vec3::new(4.0, 6.0, 2.0), -4.0 * Vec3::Y]);
+    assert_eq!(bounds.to_vec()?, [IVec2::new(-3, 0), IVec2::new(0, 3)]);
+    assert_eq!(own.to_vec()?[3..5], [UVec4::splat(5), UVec4::new(1, 2, 3, 4)]);
+    Ok(())
+}
+
+#[test]
+fn an_index_that_has_wrapped_is_shown_with_its_sign() -> Result<()> {
+    #[kernel]
+    fn shift(values: &mut [u32], by: UInt) {
+        values[0] = values[dispatch_id().x - by];
+    }
+    let device = device();
+    let (shift, values) = (device.compile(shift)?, device.buffer(4)?);
+    for (by, is_wrapped) in [(2, true), (u32::MAX - 3, false)] {
+        shift.dispatch(1, &values, by)?;
+        let message = device.wait().unwrap_err().to_string();
+        assert_eq!(message.contains("which has 4 elements; that is -2, wrapped\n"), is_wrapped, "{message}");
+        assert_eq!(message.contains("wrapped"), is_wrapped, "{message}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_block_shares_a_tile() -> Result<()> {
     #[callable]
     fn count(counter: &mut [u32]) {

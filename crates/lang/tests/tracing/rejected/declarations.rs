@@ -35,3 +35,9 @@ enum Kind {
 fn main() {
     let _ = kernel_fn!(|out| {});
 }
+
+#[derive(Clone, Copy, Value)]
+#[repr(C)]
+struct Edge {
+    ends: [usize; 2],
+}
