@@ -144,7 +144,8 @@ def test_a_wrong_call_says_what_is_wrong(device):
     scale.dispatch(4, values, 1.0)
     for arguments, named, error, words in [
         ((), {}, TypeError, "number of threads"),
-        ((values, 1.0), {}, TypeError, "not given `factor`"),
+        ((values, 1.0), {}, TypeError, "number of threads"),
+        ((4, values), {}, TypeError, "not given `factor`"),
         ((4, values, 1.0, 2.0, 3.0), {}, TypeError, "3 arguments .* given 4"),
         ((4, values, 1.0), {"factor": 1.0}, TypeError, "`factor` twice"),
         ((4, values, 1.0), {"bias": 1.0}, TypeError, "no `bias`"),

@@ -21,7 +21,7 @@ def test_pixels_are_rows_of_stored_numbers(device, format):
 
 
 def test_wrong_pixels_are_named(device):
-    for pixels in (COLOURS / 255, COLOURS[..., :3], COLOURS[0]):
+    for pixels in (COLOURS / 255, COLOURS[..., :2], COLOURS[0]):
         with pytest.raises(TypeError, match="`pixels`"):
             device.image_from(um.Format.Rgba8Unorm, pixels)
     with pytest.raises(TypeError, match="`pixel`"):

@@ -32,6 +32,7 @@ else:
             return importlib.import_module(f"{__name__}.{name}")
         if name == "__version__":
             return importlib.import_module(f"{__name__}._native").__version__
-        from ._language.standard import advice_for
+        from ._language.advice import of_the_package
 
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice_for(name)}")
+        message, advice = f"module {__name__!r} has no attribute {name!r}", of_the_package(name)
+        raise AttributeError(f"{message}; {advice}" if advice else message)

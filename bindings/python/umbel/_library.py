@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from . import Buffer, Device, Stream, _native
+from . import Array, Buffer, Device, InvalidError, Stream, _native
 from ._language.names import Double, Double3, Float, Float3
 from ._language.structs import Struct
 from ._language.types import NAMED, FixedArray, Generated, Value, array_type, as_type, layout_of
@@ -41,9 +41,21 @@ def written(name: str, buffer: object, element: type[Value]) -> _native.Buffer:
     return _holding(name, buffer, element)
 
 
+def _as_buffer(array: Array[Any]) -> Buffer[Any]:
+    """Its elements in order, which are copied on the device if they have gaps."""
+    try:
+        return array.flatten()
+    except InvalidError:
+        packed = array.device.array(array.element, array.shape)
+        packed.copy_from(array)
+        return packed.flatten()
+
+
 def read(name: str, values: Any, element: type[Value], device: Device) -> _native.Buffer:
     """The same of one that it only reads. Values on the host are copied to the device."""
-    if not isinstance(values, Buffer):
+    if isinstance(values, Array) and layout_of(values.element) == layout_of(element):
+        values = _as_buffer(values)
+    elif not isinstance(values, Buffer):
         values = device._buffer_of(element, values, name)
     return _holding(name, values, element)
 

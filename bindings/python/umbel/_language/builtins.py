@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _native
 from .._native import Layout, Object
-from .literals import as_number, is_weak, refreshed, to_scalar
+from .literals import as_number, is_weak, refreshed, to_scalar, unify
 from .slots import lower
 from .structs import Struct, Tuple, tuple_type
 from .types import NAMED, Row, Value, coerce, describe, row_type
@@ -38,6 +38,9 @@ def type_of(layout: Layout) -> type[Value]:
     return NAMED[repr(layout)]
 
 
+_TO_FLOAT = 100
+"""The cost of making an integer a float."""
+
 _signatures = functools.cache(_native.signatures)
 
 
@@ -59,7 +62,7 @@ def _cost(wanted: type[Value], value: Any) -> int | None:
     if scalar._code == "bool":
         return 0 if isinstance(number, bool) else None
     if scalar._is_float != (value._is_float if number is None else isinstance(number, float)):
-        return 100 if scalar._is_float else None
+        return _TO_FLOAT if scalar._is_float else None
     return 0 if number is not None else 1 if is_weak(value) else None
 
 
@@ -110,6 +113,21 @@ def _result(shape: tuple[str, Any], result: Any, returns: Any, origins: tuple[An
     return returns._of(result) if kind == "scalars" else result
 
 
+def _has_float(value: Any) -> bool:
+    if isinstance(value, tuple | list | np.ndarray) and as_number(value) is None:
+        return any(map(_has_float, value))
+    return isinstance(as_number(value), float) or getattr(getattr(value, "_scalar", None), "_is_float", False)
+
+
+def _refuse_mixed_integers(rows: Any, chosen: Any, arguments: tuple[Any, ...]) -> None:
+    """An `Int` and a `UInt` fit only a row of floats, but with no float among them `clamp` must give an integer."""
+    if len(arguments) < 2 or not isinstance(arguments[0], Value) or _has_float(arguments):
+        return
+    has_own_row = any(takes and _cost_of_shape(takes[0], arguments[0]) == 0 for takes, _ in rows)
+    if has_own_row and (_cost_of_shape(chosen[0], arguments[0]) or 0) >= _TO_FLOAT:
+        unify(arguments)
+
+
 def call(name: str, *arguments: Any, returns: Any = None) -> Any:
     """Calls the row of a name that fits the arguments best.
 
@@ -134,6 +152,7 @@ def call(name: str, *arguments: Any, returns: Any = None) -> Any:
         usual = f"; it takes ({', '.join(takes[0])})" + (" and the like" if takes.count(takes[0]) < len(takes) else "")
         raise TypeError(f"`{name}` cannot take {given or 'no arguments'}{usual if takes else ''}")
     parameters, result = rows[best[1]]
+    _refuse_mixed_integers(rows, parameters, arguments)
     devices = [value for value in arguments if isinstance(value, Value)]
     weak = (
         type(devices[0])

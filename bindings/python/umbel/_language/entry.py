@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .._errors import CompileError
 from .._native import Recording, tracer
+from .advice import advise
 from .control import Leaving
 from .memory import declare
 from .parameters import parameters_of
@@ -67,6 +68,8 @@ def in_runs(definition: Site, record: Callable[[Callable[[Callable[[], Any]], An
             raise problem.with_traceback(users_part(error.__traceback__)) from None
         except Exception as error:  # noqa: BLE001
             if not trace.must_repeat:
+                if isinstance(error, AttributeError):
+                    advise(error)
                 raise error.with_traceback(users_part(error.__traceback__) or error.__traceback__)
         else:
             if not trace.must_repeat:

@@ -113,6 +113,8 @@ class Matrix(Entrywise, Row[Any]):
     @classmethod
     def from_cols(cls, *columns: Any) -> Self:
         """The matrix with these columns, given one by one or as one sequence."""
+        if cls._rows > 1 and len(columns) == cls._count:
+            raise TypeError(f"a `{cls.__name__}` is made of vectors, not of entries; see `from_cols` and `from_rows`")
         return coerce(columns[0] if len(columns) == 1 and cls._len != 1 else columns, cls)
 
     @classmethod

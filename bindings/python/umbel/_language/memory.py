@@ -115,7 +115,8 @@ class Elements(Counted, Generic[T]):
     """Memory that is indexed. An index out of range is a fault.
 
     An element of a number of 32 or 64 bits, or such a field, has Rust's atomics: `counts[i].fetch_add(1)`, `fetch_sub`,
-    `fetch_min`, `fetch_max`, `fetch_and`, `fetch_or`, `fetch_xor`, `swap` and `compare_exchange`.
+    `fetch_min`, `fetch_max`, `fetch_and`, `fetch_or`, `fetch_xor`, `swap` and `compare_exchange`. A vector of
+    them has the first four, on each component in turn.
     """
 
     _rank: ClassVar[int]

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._native import tracer
@@ -103,7 +104,9 @@ class Componentwise(Value):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         from .standard import apply_ufunc
 
-        return apply_ufunc(ufunc.__name__, inputs) if method == "__call__" and not options else NotImplemented
+        if method != "__call__" or options:
+            raise TypeError(f"on device values `numpy.{ufunc.__name__}` takes only its operands, and does not reduce")
+        return apply_ufunc(ufunc.__name__, inputs)
 
     def _like(self, scalar: Any) -> Any:
         name = as_type(scalar).__name__
@@ -329,3 +332,13 @@ class Componentwise(Value):
     def ldexp(self, exponent: Any) -> Self:
         """`self` times two to a power, rounded once."""
         return call("ldexp", self, exponent)
+
+
+def _name_lambdas() -> None:
+    """Python's errors and `help` name a method by what its function calls itself."""
+    for name, method in vars(Componentwise).items():
+        if isinstance(method, FunctionType) and method.__name__ == "<lambda>" and not name.startswith("_"):
+            method.__name__ = method.__qualname__ = name
+
+
+_name_lambdas()

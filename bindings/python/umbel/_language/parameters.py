@@ -8,6 +8,8 @@ import typing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from .annotations import without_mut
 from .source import annotations_of
 from .structs import fields_of
@@ -45,6 +47,8 @@ def parameter_of(name: str, annotation: Any) -> Parameter:
     family, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     kind = getattr(family, "_kind", "value") if isinstance(family, type) and not issubclass(family, Value) else "value"
     if kind == "value":
+        if family in (np.ndarray, list):
+            raise TypeError("an array needs its type of element, as in `Buffer[Float]` or `Array2[Float]`")
         if is_mut:
             raise TypeError("a kernel's value is the same for every thread, so it cannot be `Mut`; use a buffer")
         return Parameter(name, kind, as_type(annotation), rank=0)

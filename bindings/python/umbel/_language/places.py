@@ -47,7 +47,9 @@ def as_coordinates(index: Any, rank: int) -> list[Handle]:
     """An integer for each axis, from a tuple, a list or a vector."""
     parts = list(index) if isinstance(index, tuple | list | Row | np.ndarray) else [index]
     if len(parts) != rank:
-        raise IndexError(f"this has {rank} {'axis' if rank == 1 else 'axes'}, but the index has {len(parts)}")
+        advice = f"; write `a[{', '.join('ijkl'[:rank])}]`" if len(parts) < rank else ""
+        advice = f"; take its `.{'xyz'[:rank]}`" if isinstance(index, Vector) and not advice else advice
+        raise IndexError(f"this has {rank} {'axis' if rank == 1 else 'axes'}, but the index has {len(parts)}{advice}")
     return [as_index(part) for part in parts]
 
 
@@ -123,6 +125,8 @@ class Place:
             return Swizzle([self._part(field) for field in fields])
         if issubclass(self.type, Scalar) and name in ATOMICS:
             return functools.partial(self._atomic, name)
+        if issubclass(self.type, Vector) and name in ("fetch_add", "fetch_sub", "fetch_min", "fetch_max"):
+            return functools.partial(self._each_atomic, name)
         return getattr(self.load(), name)
 
     def item(self, index: Any) -> Any:
@@ -141,6 +145,12 @@ class Place:
         element = self._part(Field(self.type._element, 0, 0))
         element.native = self.native and self.native.element(element.type._layout, self.type._len, as_index(index))
         return element
+
+    def _each_atomic(self, name: str, *operands: Any) -> Any:
+        type_: Any = self.type
+        vectors = [coerce(operand, type_) for operand in operands]
+        olds = [self.item(at)._atomic(name, *(vector[at] for vector in vectors)) for at in range(type_._len)]
+        return type_._of([old._leaves[0] for old in olds])
 
     def _atomic(self, name: str, *operands: Any) -> Any:
         type_: Any = self.type

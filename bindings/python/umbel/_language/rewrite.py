@@ -322,6 +322,8 @@ class Rewriter(ast.NodeTransformer):
             name = ast.Name(self.fresh("part"), ast.Store())
             names.append(ast.Starred(name, ast.Store()) if isinstance(part, ast.Starred) else name)
             rest += self.assign(part.value if isinstance(part, ast.Starred) else part, _name(name.id))
+        if not any(isinstance(part, ast.Starred) for part in target.elts):
+            value = _syntax("unpacked", value, len(names))
         return [ast.Assign([ast.Tuple(list(names), ast.Store())], value), *rest]
 
     def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:

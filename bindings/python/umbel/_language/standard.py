@@ -112,8 +112,8 @@ _SAME = (
 _SHARED = {name: _method(_RENAMED.get(name, name)) for name in (*_SAME, *_RENAMED)}
 _SHARED |= {"log": _logarithm, "fmod": arithmetic.fmod, "hypot": _hypot}
 _INVERSES = {name: _method(name) for name in ["asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"]}
-_MATH = _SHARED | _INVERSES | {name: _rounding(name) for name in ("floor", "ceil", "trunc")}
-_MATH |= {"pow": _method("powf"), "fma": _method("mul_add")}
+MATH = _SHARED | _INVERSES | {name: _rounding(name) for name in ("floor", "ceil", "trunc")}
+MATH |= {"pow": _method("powf"), "fma": _method("mul_add")}
 
 _UFUNCS: dict[str, Function] = _SHARED | {"arc" + name[1:]: function for name, function in _INVERSES.items()}
 _UFUNCS |= {name: _method(name) for name in ("floor", "ceil", "trunc")} | {"square": lambda value: value * value}
@@ -167,9 +167,13 @@ _ON_DEVICE: dict[Any, Function] = {
     np.where: select,
     np.clip: _clip,
     np.dot: operator.matmul,
+    np.sum: Vector.element_sum,
+    np.prod: Vector.element_product,
+    np.min: Vector.min_element,
+    np.max: Vector.max_element,
     np.cross: Vector.cross,
     np.linalg.norm: Vector.length,
-    **{getattr(math, name): function for name, function in _MATH.items() if hasattr(math, name)},
+    **{getattr(math, name): function for name, function in MATH.items() if hasattr(math, name)},
 }
 _BY_ID = {id(host): (function, host in _ALWAYS) for host, function in (_ALWAYS | _ON_DEVICE).items()}
 
@@ -179,13 +183,6 @@ def apply_ufunc(name: str, inputs: Sequence[Any]) -> Any:
     if name not in _UFUNCS:
         raise TypeError(f"`numpy.{name}` does not work on device values")
     return _UFUNCS[name](*inputs)
-
-
-def advice_for(name: str) -> str:
-    """What to write for a function that other kernel languages have, and the package has not."""
-    spellings = [f"`x.{name}()`"] if not name.startswith("_") and hasattr(Vector, name) else []
-    spellings += [f"`math.{name}(x)`"] if name in _MATH else []
-    return f"; write {' or '.join(spellings)}" if spellings else ""
 
 
 def passed(argument: Any) -> Any:

@@ -105,6 +105,10 @@ class Value:
         return from_bytes, (type(self), to_bytes(type(self), self))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if any(leaf.constant() is None for leaf in self._leaves):
+            raise TypeError(
+                "a NumPy array cannot hold device values; use a vector such as `Float3(x, y, z)`, or a list"
+            )
         return np.array(np.frombuffer(to_bytes(type(self), self), dtype_of(type(self)))[0], dtype)
 
     def __format__(self, spec: str) -> str:
@@ -266,6 +270,8 @@ def as_type(what: Any) -> type[Any]:
         return what
     if what is float or what is int or what is bool:
         return NAMED[what.__name__.capitalize()]
+    if isinstance(what, int | tuple | list | np.ndarray):
+        raise TypeError(f"expected a type such as `umbel.Float`, not {describe(what)}; are the arguments in order?")
     if not (isinstance(what, np.dtype | str) or isinstance(what, type) and issubclass(what, np.generic)):
         raise TypeError(f"a device has no type `{getattr(what, '__name__', what)}`; use one such as `umbel.Float`")
     dtype = np.dtype(what)

@@ -147,7 +147,7 @@ def _resource(name: str, parameter: Parameter, argument: Any, device: Device, is
         advice = {("Array", "buffer"): "; use its `flatten()`", ("Buffer", "array"): "; use its `reshape(shape)`"}
         kind = type(argument).__name__
         wanted = _HOST_CLASSES[parameter.kind]
-        raise TypeError(f"`{name}` must be {wanted}, not a {kind}{advice.get((kind, parameter.kind), '')}")
+        raise TypeError(f"`{name}` must be {wanted}, not {kind}{advice.get((kind, parameter.kind), '')}")
     found = argument._parameter()
     if parameter.kind in ("array", "image") and found.rank != parameter.rank:
         raise TypeError(f"`{name}` must have {parameter.rank} axes, but is {argument!r}")

@@ -98,8 +98,7 @@ def split_call(
     signature: Signature, positional: Sequence[Any], stream: Stream | None, named: Mapping[str, Any]
 ) -> tuple[Sequence[int], list[Given]]:
     """Checks the form of a call of `dispatch`, and gives its size and its arguments."""
-    if not positional:
+    if not positional or isinstance(positional[0], Resource):
         raise TypeError(f"the first argument of `{signature.kernel}.dispatch` is the number of threads")
     host.expect(stream, (Stream, type(None)), "stream")
-    given = signature.match(positional[1:], named)
-    return _native.extents(positional[0]), given
+    return _native.extents(positional[0]), signature.match(positional[1:], named)

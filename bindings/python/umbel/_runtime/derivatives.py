@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from .. import _native, _records
 from .._language.names import Float4
@@ -48,6 +48,9 @@ class Gradients(Made):
 
     _made_by = "`tape.backward(output)`"
     _raw: _native.Gradients
+
+    def __getitem__(self, _: object) -> NoReturn:
+        raise TypeError("the gradient by an input is `gradients.of(input)`")
 
     def of(self, input: Differentiable) -> Any:
         """The gradient by something that the tape watched, or by any view of its memory.
@@ -128,6 +131,12 @@ class Tape:
     def _dispatch(self, shader: Any, size: tuple[int, int, int], arguments: Sequence[Any]) -> None:
         self._raw.dispatch(shader, size, arguments)
 
+    def __enter__(self) -> NoReturn:
+        raise TypeError("a tape needs no `with`: it records what is run by `kernel.record(tape, size, ...)`")
+
+    def __exit__(self, *_: object) -> NoReturn:
+        self.__enter__()
+
     def __repr__(self) -> str:
         return repr(self._raw)
 
@@ -156,6 +165,8 @@ class Optimiser(Made):
 
     def step(self, gradient: Grid) -> None:
         """Queues one step."""
+        if isinstance(gradient, Gradients):
+            raise TypeError("a step takes the gradient by its own values, which is `gradients.of(values)`")
         self._raw.step(_array(gradient, "gradient"))
 
 

@@ -218,7 +218,10 @@ class Device:
         return Image._over(self, _native.Image(self._raw, format.name, size, levels))
 
     def image_from(self, format: Format, pixels: Any) -> Image[Any]:
-        """An image of the stored numbers in `pixels`: by any depth, then row, column, and channel if it has several."""
+        """An image of the stored numbers in `pixels`: by any depth, then row, column, and channel if it has several.
+
+        For a format of four channels, a NumPy array with three is opaque.
+        """
         host.expect(format, Format, "format")
         array = as_pixels(format, pixels, 2)
         shape = array.shape[: array.ndim - format.dtype.ndim]

@@ -29,6 +29,16 @@ FilePath = str | os.PathLike[str]
 
 def as_pixels(format: Format, pixels: Any, rank: int | None) -> NDArray[Any]:
     """Stored pixels. One channel may have a last axis of its own, if `rank` tells that from the others."""
+    stored, is_float = format.dtype.base, format._texel().base == np.float32
+    if isinstance(pixels, np.ndarray) and pixels.dtype.kind == "f" and stored.kind != "f" and is_float:
+        raise TypeError(
+            f"`pixels` must have the dtype {stored} that `{format.name}` stores, but has {pixels.dtype}; scale them "
+            f"to {np.iinfo(stored).max}, or use a format of floats such as `Rgba32Float`"
+        )
+    if isinstance(pixels, np.ndarray) and format.channels() == 4 and pixels.ndim > 2 and pixels.shape[-1] == 3:
+        opaque = np.iinfo(stored).max if is_float and stored.kind != "f" else 1
+        host.check_dtype(pixels, stored, "pixels")
+        pixels = np.concatenate([pixels, np.full_like(pixels[..., :1], opaque)], axis=-1)
     array = host.as_dtype(format.dtype, pixels, "pixels")
     return array[..., 0] if format.channels() == 1 and array.ndim - 1 == rank and array.shape[-1] == 1 else array
 

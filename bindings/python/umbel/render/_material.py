@@ -74,7 +74,7 @@ class Texture:
 
     picture: int
     _: KW_ONLY
-    sampler: Sampler = field(default_factory=lambda: Sampler.per_axis(Filter.Linear, [Address.Repeat] * 3))
+    sampler: Sampler = field(default_factory=lambda: Sampler(Filter.Linear, Address.Repeat))
     second_set: bool = False
     """Whether it goes by `Mesh.second_uvs`."""
     transform: Matrix = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
