@@ -15,6 +15,7 @@ MATRICES = [um.Float3x3, um.Float2x3]
 # What a file's public functions belong to. Each must be on every one of the owners, or else on the package.
 OWNERS = {
     "derivatives.rs": [],
+    "loops.rs": [],
     "threads.rs": [],
     "registry.rs": [um.Registry],
     "memory/array.rs": [um.Array1, um.Array4],
@@ -29,7 +30,6 @@ OWNERS = {
     "rays/mod.rs": [um.Accel],
     "rays/query.rs": [um.RayQuery],
     "rays/values.rs": [um.Ray],
-    "syntax/loops.rs": [],
     "values/any_matrix.rs": MATRICES,
     "values/bits.rs": VALUES,
     "values/decompose.rs": MATRICES,
@@ -45,17 +45,16 @@ OWNERS = {
 
 # Files whose `pub` is not for a kernel's author, but for the macros, the runtime or the rest of the crate.
 NOT_FOR_KERNELS = re.compile(
-    r"tracer/|syntax/(?!loops)|memory/(capture|element|slot_image)|record|saved|standalone|"
+    r"tracer/|syntax/|memory/(capture|element|slot_image)|record|saved|standalone|"
     r"values/(bytes|device|elimination|formatting|jacobi|operators)"
 )
 
 # Calling the type is `new` and `constant`, `len()` is a registry's `len` and `is_empty`, and `iter()` its `iter`.
 SPELT_OTHERWISE = {"new", "constant", "Registry.len", "Registry.is_empty", "Registry.iter", "FloatQuat.from_quat"}
-# Methods of private types, and what `for` expands to.
+# Methods of private types.
 PRIVATE = {
     "values/floats.rs": {"of", "epsilon", "least_normal"},
     "memory/sampler.rs": {"known", "choose"},
-    "syntax/loops.rs": {"rev", "step_by", "until", "through", "from"},
 }
 
 

@@ -1,5 +1,5 @@
 //! Derivatives, as transformations from traced IR to traced IR. It depends on the IR alone. Start reading at
-//! [`derive`], for one function, or [`adjoint`], for a whole kernel.
+//! [`derive()`], for one function, or [`adjoint`], for a whole kernel.
 //!
 //! What comes out is ordinary IR: every device runs it, and it can be differentiated again. Both modes inline all calls
 //! but those with a [`Derivative`](umbel_ir::Derivative) of their own, find what needs a derivative (`activity`), and

@@ -23,6 +23,7 @@
 extern crate self as umbel_lang;
 
 mod derivatives;
+mod loops;
 mod memory;
 pub mod prelude;
 mod rays;
@@ -43,6 +44,7 @@ mod values;
 pub use derivatives::*;
 pub use glam;
 pub use half;
+pub use loops::{Query, unroll};
 pub use memory::{
     Address, Array, Array1, Array2, Array3, Array4, Bindless, Bytes, Coordinates, Filter, Image, Image2d, Image3d,
     IntoIndex, Resources, Sampler, SamplerExpr, Slice, Soa, Texel, local, shared, table,
@@ -55,7 +57,6 @@ pub use record::Traced;
 pub use record::{Recording, Routine, TraceError};
 pub use registry::Registry;
 pub use standalone::{LoadedCallable, Parameters};
-pub use syntax::{loops::unroll, query::Query};
 pub use threads::*;
 pub use umbel_macros::{DeviceValue, Resources, Value, callable, kernel, kernel_fn};
 pub use values::{

@@ -1,10 +1,10 @@
 //! Umbel's runtime: devices, resources, streams, validation and the kernel cache. It may depend on the IR, the
 //! contract, the language and the pass driver, and never on a back end. Start reading at [`Device`].
 //!
-//! Everything is checked once, in the untyped layer (`raw`), so that back ends can trust what they are given. The
+//! Everything is checked once, in the untyped layer ([`raw`]), so that back ends can trust what they are given. The
 //! typed layer above it only moves mistakes from run time to `rustc`.
 //!
-//! Programs use it through the crate `umbel`.
+//! Programs use it through the crate `umbel`, which hides `raw`.
 
 mod accel;
 mod cache;
@@ -18,7 +18,6 @@ mod files;
 mod limits;
 mod printing;
 mod profile;
-#[doc(hidden)]
 pub mod raw;
 mod saved;
 mod stream;

@@ -37,7 +37,8 @@
 //!
 //! All but `wayland` are on by default. The interpreter, `reference`, is always there.
 //!
-//! What these pages document keeps to semantic versioning, and what they hide may change in any release.
+//! What these pages document stays in every later release, and what they hide may change in any. The manual's page on
+//! stability has the details.
 
 mod backends;
 #[cfg(feature = "cuda")]

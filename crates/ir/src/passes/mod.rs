@@ -1,6 +1,6 @@
 //! Passes from IR to IR, one to a file. `umbel-lower` puts them in order.
 //!
-//! Each takes a verified kernel and leaves one. Most work on the entry alone, so they come after [`inline`].
+//! Each takes a verified kernel and leaves one. Most work on the entry alone, so they come after `inline`.
 //! Each takes time in proportion to the size of its input and output, for a given depth of nesting.
 
 mod barrier_states;

@@ -15,7 +15,7 @@ use crate::{
     Value, Values, Vars, WarpOp,
 };
 
-/// Leaves no 64-bit integer in a function that has no `f64`, and none of 64 bits in [memory](super::word_memory), a
+/// Leaves no 64-bit integer in a function that has no `f64`, and none of 64 bits in memory, a
 /// check, a [bit count](crate::Gap::WideBitCounts) or a [warp operation](crate::Gap::WideWarps) other than a ballot.
 pub fn split_integers(function: &mut Function) {
     uncount_wide_loops(function);

@@ -8,13 +8,6 @@ use crate::{
     tracer::{Handle, Range, with},
 };
 
-/// Makes a `for` loop over a range run on the host, so that its body is traced once for each number.
-///
-/// The loop's variable is then a host value, which can index a `Vec` of anything.
-pub fn unroll<I: IntoIterator>(range: I) -> I::IntoIter {
-    range.into_iter()
-}
-
 /// A range that was written in the head of a `for` loop.
 pub struct DeviceRange<T>(Range, PhantomData<T>);
 

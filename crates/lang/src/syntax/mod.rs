@@ -12,9 +12,8 @@ mod assignment;
 mod branch;
 mod entry;
 pub mod enums;
-pub(crate) mod loops;
+mod loops;
 mod messages;
-pub(crate) mod query;
 mod stage;
 mod target;
 

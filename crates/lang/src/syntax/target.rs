@@ -45,7 +45,7 @@ impl Host {
 
 /// A loop, a labelled block or a body, whose value is a `T`.
 pub struct Target<T> {
-    pub(super) label: Label,
+    pub(crate) label: Label,
     /// Where it starts, or where a host value first left it.
     site: Site,
     round: Option<Label>,

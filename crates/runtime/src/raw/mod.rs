@@ -1,6 +1,6 @@
 //! The untyped layer: resources and kernels whose types are run-time values. It is for other languages' bindings, for
 //! generic libraries and for back ends' extensions. It checks everything, and follows the IR and the back-end
-//! contract, so it may change between releases.
+//! contract, so it may change in any release.
 
 mod array;
 mod array_copy;

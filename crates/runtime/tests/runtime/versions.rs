@@ -5,13 +5,47 @@ use std::sync::{Arc, Mutex};
 use umbel_lang::{
     prelude::*,
     signature::{Read, Uniform, Write},
-    with_jvp,
 };
 use umbel_runtime::{Format, Printed, SavedCallable, SavedKernel, raw::ir::Op};
 
 use crate::{device, refused, saved::VERSION_1};
 
+/// Saved from:
+///
+/// ```text
+/// fn resources(slots: &Bindless, scene: &Accel, points: &Soa<Vec2>, bytes: &Bytes, sampler: Sampler, out: &mut [f32]) {
+///     out[0] = slots.buffer::<Vec2>(0)[1].y;
+///     out[1] = slots.image::<Float>(1).sample(sampler, Vec2::new(1.5, 0.5));
+///     out[2] = slots.image::<Float>(1).read_level([0, 0], 1);
+///     let ray = RayExpr::new(Vec3::new(0.25, 0.5, 3.0), Vec3::NEG_Z);
+///     let hit = scene.closest_hit(ray, 0xff);
+///     out[3] = hit.t + 10.0 * hit.uv.y + 100.0 * hit.id as f32;
+///     let query = scene.query(ray, 0xff);
+///     while query.proceed() {
+///         query.commit();
+///     }
+///     out[4] = query.hit().t + scene.any_hit(ray, 0xff) as u32 as f32;
+///     out[5] = points[1].x + bytes.load::<f32>(4);
+///     out[6] = warp_sum(out[5]).exp2();
+///     println!("{:.1} of {}", out[6], out.len());
+///     assert!(out.len() == 7, "{} are too many", out.len());
+/// }
+/// ```
 const RESOURCES_1: &[u8] = include_bytes!("../files/version-1-resources.umbel");
+
+/// Saved from:
+///
+/// ```text
+/// fn series(x: Float, terms: UInt) -> (Float, UInt) {
+///     assert!(terms <= 3, "{terms} terms are too many");
+///     let weights = table(&[1.0f32, 2.0, 4.0]);
+///     let mut sum = 0.0;
+///     for term in 0..terms {
+///         sum += weights[term] * x * x;
+///     }
+///     (sum + with_jvp(|x: Float| x.floor(), |_, _, dx| 100.0 * dx, x), terms + 1)
+/// }
+/// ```
 const CALLABLE_1: &[u8] = include_bytes!("../files/version-1-callable.umbel");
 
 #[test]
@@ -27,45 +61,6 @@ fn version_1_opens_and_its_stale_code_gives_way_to_the_ir() {
     let out = device.buffer(8).unwrap();
     survey.dispatch(4, &points, &grid, &image, &out, Vec2::new(2.0, 8.0)).unwrap();
     assert_eq!(out.to_vec().unwrap(), [5.0, 23.0, 21.0, 13.0, 8.0, 0.25, 80.0, 6.0]);
-}
-
-#[kernel]
-fn resources(slots: &Bindless, scene: &Accel, points: &Soa<Vec2>, bytes: &Bytes, sampler: Sampler, out: &mut [f32]) {
-    out[0] = slots.buffer::<Vec2>(0)[1].y;
-    out[1] = slots.image::<Float>(1).sample(sampler, Vec2::new(1.5, 0.5));
-    out[2] = slots.image::<Float>(1).read_level([0, 0], 1);
-    let ray = RayExpr::new(Vec3::new(0.25, 0.5, 3.0), Vec3::NEG_Z);
-    let hit = scene.closest_hit(ray, 0xff);
-    out[3] = hit.t + 10.0 * hit.uv.y + 100.0 * hit.id as f32;
-    let query = scene.query(ray, 0xff);
-    while query.proceed() {
-        query.commit();
-    }
-    out[4] = query.hit().t + scene.any_hit(ray, 0xff) as u32 as f32;
-    out[5] = points[1].x + bytes.load::<f32>(4);
-    out[6] = warp_sum(out[5]).exp2();
-    println!("{:.1} of {}", out[6], out.len());
-    assert!(out.len() == 7, "{} are too many", out.len());
-}
-
-#[callable]
-fn series(x: Float, terms: UInt) -> (Float, UInt) {
-    assert!(terms <= 3, "{terms} terms are too many");
-    let weights = table(&[1.0f32, 2.0, 4.0]);
-    let mut sum = 0.0;
-    for term in 0..terms {
-        sum += weights[term] * x * x;
-    }
-    (sum + with_jvp(|x: Float| x.floor(), |_, _, dx| 100.0 * dx, x), terms + 1)
-}
-
-#[test]
-fn generate() {
-    SavedKernel::new(resources).unwrap().save("tests/files/version-1-resources.umbel").unwrap();
-    SavedCallable::new("series", |(x, terms): (Float, UInt)| series(x, terms))
-        .unwrap()
-        .save("tests/files/version-1-callable.umbel")
-        .unwrap();
 }
 
 /// Its code holds the layouts of slots, samplers, mip levels, hits and structures of arrays.

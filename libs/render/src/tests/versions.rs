@@ -66,16 +66,6 @@ fn lamp() -> (Scene, Settings) {
 }
 
 #[test]
-fn generate() {
-    let (scene, settings) = lamp();
-    let mut renderer = Renderer::new(&device(), &scene, &settings).unwrap();
-    let mut film = renderer.render(0..2).unwrap();
-    renderer.add(&mut film, 5..8, |_| true).unwrap();
-    film.save_checkpoint("src/tests/files/version-1.checkpoint").unwrap();
-    fs::write("src/tests/files/version-1.scene", survey().to_bytes()).unwrap();
-}
-
-#[test]
 fn a_scene_of_version_1_opens_and_keeps_its_fingerprint() {
     let scene = Scene::from_bytes(SCENE_1).unwrap();
     assert!(scene == survey(), "{scene:?}");

@@ -1,9 +1,19 @@
-//! Searches that a library defines, and that a kernel runs with a `for` loop.
+//! What a kernel's `for` loop can take besides a range: one that is unrolled, or a search that a library defines.
 
 use umbel_ir::Label;
 
-use super::{IntoRounds, Rounds, Target};
-use crate::{Scalar, tracer::with};
+use crate::{
+    Scalar,
+    syntax::{IntoRounds, Rounds, Target},
+    tracer::with,
+};
+
+/// Makes a `for` loop over a range run on the host, so that its body is traced once for each number.
+///
+/// The loop's variable is then a host value, which can index a `Vec` of anything.
+pub fn unroll<I: IntoIterator>(range: I) -> I::IntoIter {
+    range.into_iter()
+}
 
 /// A search that a `for` loop runs on the device, such as that for the neighbours of a point.
 ///
