@@ -62,17 +62,22 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // An item comes again with its members under each of its paths, and an implementation again under its trait.
     let (mut seen, mut declarations) = (HashSet::new(), Vec::<(String, Members)>::new());
-    let (mut is_skipped, mut header) = (false, String::new());
+    let (mut is_skipped, mut is_in_prelude, mut header) = (false, false, String::new());
     for item in api.items() {
         let is_in = |parents: &HashSet<_>| item.parent_id().is_some_and(|parent| parents.contains(&parent));
         let is_declaration = item.parent_id().is_none() || is_in(&modules);
         let line = shortened(item, own, is_declaration);
         if is_declaration {
             is_skipped = line.contains(UNTYPED_LAYER);
+            is_in_prelude = line.contains("::prelude::");
         }
         let is_unlisted = UNLISTED.iter().any(|name| line.contains(name));
         let follows_from_trait = is_in(&of_traits) && !line.starts_with("pub type ");
-        if is_skipped || is_unlisted || follows_from_trait || !seen.insert(item.id()) && !is_declaration {
+        if is_skipped
+            || is_unlisted
+            || follows_from_trait
+            || !is_declaration && (is_in_prelude || !seen.insert(item.id()))
+        {
             continue;
         }
         match declarations.last_mut().filter(|_| !is_declaration) {
