@@ -10,7 +10,7 @@ use std::{
     thread,
 };
 
-use pyo3::prelude::*;
+use pyo3::{ffi, prelude::*};
 
 use crate::waiting::{self, TICK, lock};
 
@@ -22,12 +22,30 @@ static RUNNING: AtomicUsize = AtomicUsize::new(0);
 /// What callbacks raised, each with the text that its stream keeps. Locked only with the GIL.
 static RAISED: Mutex<VecDeque<(String, PyErr)>> = Mutex::new(VecDeque::new());
 
-/// Runs `work` with the GIL, unless the interpreter is ending: that kills a thread which asks for the GIL.
-pub fn call_python<R>(work: impl FnOnce(Python<'_>) -> R) -> Option<R> {
+/// The interpreter kills a thread that asks for the GIL while it is ending.
+fn unless_exiting<R>(work: impl FnOnce() -> Option<R>) -> Option<R> {
     RUNNING.fetch_add(1, SeqCst);
-    let result = if IS_EXITING.load(SeqCst) { None } else { Python::try_attach(work) };
+    let result = if IS_EXITING.load(SeqCst) { None } else { work() };
     let _ = RUNNING.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
     result
+}
+
+/// Runs `work` with the GIL, unless the interpreter is ending.
+pub fn call_python<R>(work: impl FnOnce(Python<'_>) -> R) -> Option<R> {
+    unless_exiting(|| Python::try_attach(work))
+}
+
+/// Drops an object in a function that another library calls. PyO3 takes it that a thread has the GIL for as long as it
+/// is inside this module, but that library may have released it meanwhile, as PyTorch does to free a tensor.
+pub fn release_from_outside(object: Py<PyAny>) {
+    let object = object.into_ptr();
+    // SAFETY: the interpreter is alive, the reference is ours, and it is dropped with the GIL.
+    unless_exiting(|| unsafe {
+        let state = ffi::PyGILState_Ensure();
+        ffi::Py_DECREF(object);
+        ffi::PyGILState_Release(state);
+        Some(())
+    });
 }
 
 /// Keeps an exception, and gives the text that stands for it in an error.

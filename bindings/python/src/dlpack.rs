@@ -8,6 +8,8 @@ use std::{
 
 use pyo3::{exceptions::PyBufferError, ffi, prelude::*, types::PyCapsule};
 
+use crate::calling::release_from_outside;
+
 /// `DLTensor`.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -84,13 +86,12 @@ type Description = (usize, (i32, i32), (u8, u8), Vec<i64>, Option<Vec<i64>>, u64
 struct Export<M> {
     managed: M,
     _axes: (Vec<i64>, Option<Vec<i64>>),
-    /// Dropping it takes no GIL: without one, PyO3 lets go of it at the next call into this module.
-    _owner: Py<PyAny>,
+    owner: Py<PyAny>,
 }
 
 unsafe extern "C" fn delete<M>(managed: *mut M) {
     // SAFETY: it is the first field of an `Export` that `export` boxed, and a deleter is called once.
-    drop(unsafe { Box::from_raw(managed.cast::<Export<M>>()) });
+    release_from_outside(unsafe { Box::from_raw(managed.cast::<Export<M>>()) }.owner);
 }
 
 /// Frees the tensor of a capsule that no consumer took.
@@ -119,7 +120,7 @@ fn export<M: Managed>(owner: Bound<'_, PyAny>, description: Description) -> PyRe
         strides: strides.as_deref().map_or(ptr::null(), <[i64]>::as_ptr),
         byte_offset: 0,
     };
-    let export = Box::new(Export { managed: M::new(tensor, flags), _axes: (shape, strides), _owner: owner.unbind() });
+    let export = Box::new(Export { managed: M::new(tensor, flags), _axes: (shape, strides), owner: owner.unbind() });
     let pointer = NonNull::from(Box::leak(export)).cast();
     // SAFETY: the pointer stays valid until the destructor or the consumer frees it.
     unsafe { PyCapsule::new_with_pointer_and_destructor(py, pointer, M::NAME, Some(delete_unused::<M>)) }

@@ -2,6 +2,9 @@
 
 import ctypes
 import gc
+import os
+import subprocess
+import sys
 import time
 import weakref
 
@@ -162,3 +165,41 @@ def test_pytorch_shares_both_ways(cpu):
     assert theirs.tolist() == [[9, 9], [1, 4], [2, 5]]
     with pytest.raises(TypeError, match="16 bits"):
         cpu.from_dlpack(torch.zeros(2, dtype=torch.bfloat16))
+
+
+FREED_WITHOUT_THE_GIL = """
+import ctypes
+
+import umbel as um
+
+api, pointer, used = ctypes.pythonapi, ctypes.c_void_p, b"used_dltensor_versioned"
+api.PyCapsule_GetPointer.restype = pointer
+capsule = ctypes.py_object(um.Device("cpu").buffer(um.Float, 4).__dlpack__(max_version=(1, 0)))
+tensor = api.PyCapsule_GetPointer(capsule, b"dltensor_versioned")
+api.PyCapsule_SetName(capsule, used)
+# A call through this type releases the GIL.
+deleter = ctypes.CFUNCTYPE(None, pointer)(pointer.from_address(tensor + 16).value)
+waiting = [tensor]
+
+
+def free():
+    while waiting:
+        deleter(waiting.pop())
+
+
+@um.kernel
+def kernel():
+    free()
+
+
+um.SavedKernel(kernel)
+assert not waiting
+"""
+
+
+def test_a_consumer_may_free_an_export_without_the_gil_inside_a_call_of_umbels(tmp_path):
+    """PyTorch does so when it collects a tensor. Python's debugging allocator notices a free without the GIL."""
+    (tmp_path / "script.py").write_text(FREED_WITHOUT_THE_GIL)
+    path = os.pathsep.join(sys.path)
+    environment = os.environ | {"PYTHONMALLOC": "debug", "PYTHONPATH": path}
+    subprocess.run([sys.executable, tmp_path / "script.py"], env=environment, check=True)
