@@ -1,7 +1,7 @@
 """Runs every example, as built by `cargo test --workspace --no-run`, and checks that each draws something.
 
-    examples.py [NAME...]              at a small size
-    examples.py --gallery [NAME...]    at full size, and rewrites the pictures in docs/gallery
+examples.py [NAME...]              at a small size
+examples.py --gallery [NAME...]    at full size, and rewrites the pictures in docs/gallery
 """
 
 import argparse
