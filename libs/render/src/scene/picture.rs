@@ -86,3 +86,12 @@ impl fmt::Debug for Picture {
         f.debug_struct("Picture").field("size", &self.size).finish_non_exhaustive()
     }
 }
+
+impl fmt::Debug for Pixels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bytes(bytes) => write!(f, "Bytes({} channels)", bytes.len()),
+            Self::Floats(floats) => write!(f, "Floats({} channels)", floats.len()),
+        }
+    }
+}
