@@ -36,8 +36,6 @@ impl Api {
         if !wgpu::Instance::enabled_backend_features().contains(backends) {
             return Err(Error::Unavailable(format!("{title} is not available on this operating system")));
         }
-        #[cfg(target_os = "linux")]
-        crate::wayland::silence_if_unreachable();
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         // A debug build of the user's program is no reason to slow the driver down.
         descriptor.flags = wgpu::InstanceFlags::empty();

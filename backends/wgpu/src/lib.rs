@@ -16,8 +16,6 @@ mod resource;
 mod run;
 mod swapchain;
 mod typical;
-#[cfg(target_os = "linux")]
-mod wayland;
 
 pub use backend::Api;
 pub use wgpu;

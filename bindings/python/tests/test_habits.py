@@ -1,10 +1,5 @@
 """What people write who come from NumPy, Taichi or Warp either works, or says what to write instead."""
 
-import ctypes.util
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import umbel as um
@@ -138,13 +133,3 @@ def test_a_library_reads_an_array_of_any_shape(device):
     values = np.arange(12, dtype=np.int32).reshape(3, 4)
     array, total = device.array_from(values), Reduce(device, Operator.sum(Int))
     assert (total.run(array), total.run(array[:, ::2])) == (values.sum(), values[:, ::2].sum())
-
-
-@pytest.mark.skipif(not ctypes.util.find_library("wayland-client"), reason="there is no Wayland library")
-@pytest.mark.parametrize("first, complains", [("pass", True), ("umbel.backends()", False)])
-def test_looking_for_a_gpu_with_no_desktop_prints_nothing(first, complains):
-    """Some builds of Mesa make this call when adapters are listed."""
-    script = f"import ctypes, umbel; {first}; ctypes.CDLL('libwayland-client.so.0').wl_display_connect(None)"
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "WAYLAND_"))}
-    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
-    assert ("XDG_RUNTIME_DIR" in done.stderr) == complains
