@@ -102,7 +102,7 @@ def test_memory_of_elsewhere_is_copied_or_refused(cuda):
 def test_an_address_is_wrapped(cuda):
     owner = um.Device("cuda").buffer_from([1.0, 2.0])
     owner.device.wait()
-    assert list(cuda.wrap_device_memory(um.Float, owner.native_handle().handle + 4, 1, owner)) == [2]
+    assert list(cuda.wrap_device_memory(um.Float, owner.native_handle().handle + 4, 1, owner=owner)) == [2]
 
 
 @pytest.mark.parametrize("is_default", [True, False])
