@@ -96,7 +96,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("{declaration}");
         for (header, lines) in members {
             let indent = if header.is_empty() { "  " } else { "    " };
-            Some(header).filter(|header| !header.is_empty()).inspect(|header| println!("  {header}"));
+            if !header.is_empty() {
+                println!("  {header}");
+            }
             lines.iter().for_each(|line| println!("{indent}{line}"));
         }
     }

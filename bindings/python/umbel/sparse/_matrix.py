@@ -56,11 +56,9 @@ class SparseMatrix(Made):
 
     @classmethod
     def _over(cls, device: Device, raw: _native.SparseMatrix, element: host.Element) -> SparseMatrix:
-        made = object.__new__(cls)
-        made.device, made._raw, made.element, made.shape = device, raw, element, raw.sizes()[0]
         kinds: list[host.Element] = [UInt, UInt, element]
-        made._parts = [Buffer._over(device, part, kind) for part, kind in zip(raw.parts(), kinds)]
-        return made
+        parts: list[Buffer[Any]] = [Buffer._over(device, part, kind) for part, kind in zip(raw.parts(), kinds)]
+        return cls._with(device=device, _raw=raw, element=element, shape=raw.sizes()[0], _parts=parts)
 
     @classmethod
     def _make(
